@@ -1,0 +1,72 @@
+cmake_minimum_required(VERSION 3.25)
+project(wootz VERSION 0.1.0 LANGUAGES CXX)
+
+option(WOOTZ_CUDA "Build the GPU back end when the CUDA toolkit is found" ON)
+option(WOOTZ_PYTHON "Build the Python package" OFF)
+option(WOOTZ_TESTS "Build the tests, examples and benchmarks" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN")
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+
+# Where the shared libraries are installed: in a wheel, beside the extension module.
+if(SKBUILD)
+  set(WOOTZ_LIBRARY_DIR wootz)
+else()
+  set(WOOTZ_LIBRARY_DIR ${CMAKE_INSTALL_LIBDIR})
+endif()
+
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+  src/core/*.cpp src/ops/*.cpp src/plan/*.cpp src/runtime/*.cpp src/cpu/*.cpp)
+add_library(wootz SHARED ${sources})
+add_library(wootz::wootz ALIAS wootz)
+target_compile_features(wootz PUBLIC cxx_std_20)
+target_include_directories(wootz
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
+  PRIVATE src)
+set_source_files_properties(src/core/version.cpp PROPERTIES
+  COMPILE_DEFINITIONS WOOTZ_VERSION="${PROJECT_VERSION}")
+# A contracted multiply-add would make a result depend on how it was fused.
+target_compile_options(wootz PRIVATE -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+target_link_options(wootz PRIVATE -Wl,-Bsymbolic-functions)
+target_link_libraries(wootz PRIVATE ${WOOTZ_DEPENDENCIES})
+
+if(WOOTZ_CUDA AND EXISTS ${PROJECT_SOURCE_DIR}/src/cuda/CMakeLists.txt)
+  add_subdirectory(src/cuda)
+endif()
+if(WOOTZ_PYTHON AND EXISTS ${PROJECT_SOURCE_DIR}/python/CMakeLists.txt)
+  add_subdirectory(python)
+endif()
+if(WOOTZ_TESTS)
+  enable_testing()
+  foreach(folder tests examples bench)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
+endif()
+
+install(TARGETS wootz EXPORT wootz LIBRARY DESTINATION ${WOOTZ_LIBRARY_DIR})
+if(NOT SKBUILD)
+  include(CMakePackageConfigHelpers)
+  set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/wootz)
+  write_basic_package_version_file(wootzConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+  install(DIRECTORY include/wootz TYPE INCLUDE)
+  install(EXPORT wootz NAMESPACE wootz:: FILE wootzConfig.cmake DESTINATION ${package_dir})
+  install(FILES ${PROJECT_BINARY_DIR}/wootzConfigVersion.cmake DESTINATION ${package_dir})
+endif()

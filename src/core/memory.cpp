@@ -1,0 +1,131 @@
+#include "core/memory.h"
+
+#include <fmt/core.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cstdint>
+#include <cstdlib>
+#include <list>
+#include <mutex>
+
+namespace wootz {
+namespace {
+
+constexpr size_t kAlignment = 64;
+constexpr size_t kHugePage = size_t{2} << 20;
+// Below this, malloc keeps freed memory itself. Above, it would unmap it and fault it in again.
+constexpr size_t kLargeBlock = size_t{64} << 10;
+constexpr size_t kMaxCachedBlocks = 256;
+
+// Aligns inside a plain malloc, which is several times faster than aligned_alloc. The byte before
+// the data holds the distance back.
+class SmallBlocks final : public MemorySource {
+ public:
+  Memory allocate(size_t bytes) {
+    auto* block = static_cast<std::byte*>(std::malloc(bytes + kAlignment));
+    if (block == nullptr) return {};
+    const size_t gap = kAlignment - reinterpret_cast<uintptr_t>(block) % kAlignment;
+    block[gap - 1] = static_cast<std::byte>(gap);
+    return {block + gap, bytes, this};
+  }
+  void release(std::byte* data, size_t /*bytes*/) noexcept override {
+    std::free(data - static_cast<size_t>(data[-1]));
+  }
+};
+
+// Mapped blocks. The most recently freed are kept, up to a quarter of the machine's memory.
+class LargeBlocks final : public MemorySource {
+ public:
+  static LargeBlocks& instance() {
+    static auto* const blocks = new LargeBlocks;  // Arrays may outlive static destructors.
+    return *blocks;
+  }
+
+  Memory allocate(size_t bytes) {
+    // Eight sizes to each doubling, so that shapes that drift still reuse blocks. Pages past the
+    // requested size are never touched.
+    const size_t step = std::bit_floor(bytes) / 8;
+    bytes = (bytes + step - 1) / step * step;
+    std::byte* data = reuse(bytes);
+    if (data == nullptr) data = map(bytes);
+    return data == nullptr ? Memory() : Memory(data, bytes, this);
+  }
+
+  void release(std::byte* data, size_t bytes) noexcept override {
+    const std::lock_guard lock(mutex_);
+    cache_.emplace_front(data, bytes);
+    cached_ += bytes;
+    shrink(limit_);
+  }
+
+  void clear() {
+    const std::lock_guard lock(mutex_);
+    shrink(0);
+  }
+
+ private:
+  LargeBlocks() {
+    const auto unlock = [] { instance().mutex_.unlock(); };
+    pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
+  }
+
+  std::byte* reuse(size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    for (auto block = cache_.begin(); block != cache_.end(); ++block) {
+      if (block->second != bytes) continue;
+      std::byte* data = block->first;
+      cached_ -= bytes;
+      cache_.erase(block);
+      return data;
+    }
+    return nullptr;
+  }
+
+  static std::byte* map(size_t bytes) {
+    const size_t slack = bytes >= kHugePage ? kHugePage : 0;
+    void* mapped =
+        mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED) return nullptr;
+    auto* data = static_cast<std::byte*>(mapped);
+    if (slack == 0) return data;
+    const size_t gap = -reinterpret_cast<uintptr_t>(data) % kHugePage;
+    if (gap > 0) munmap(data, gap);
+    munmap(data + gap + bytes, slack - gap);
+    madvise(data + gap, bytes, MADV_HUGEPAGE);
+    return data + gap;
+  }
+
+  void shrink(size_t limit) {
+    while (cached_ > limit || cache_.size() > kMaxCachedBlocks) {
+      munmap(cache_.back().first, cache_.back().second);
+      cached_ -= cache_.back().second;
+      cache_.pop_back();
+    }
+  }
+
+  const size_t limit_ = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE);
+  std::mutex mutex_;
+  std::list<std::pair<std::byte*, size_t>> cache_;
+  size_t cached_ = 0;
+};
+
+Memory try_allocate(size_t bytes) {
+  static SmallBlocks small;
+  return bytes < kLargeBlock ? small.allocate(bytes) : LargeBlocks::instance().allocate(bytes);
+}
+
+}  // namespace
+
+Memory allocate_host(size_t bytes) {
+  Memory memory = try_allocate(bytes + kHostPadding);
+  if (memory.data() != nullptr) return memory;
+  LargeBlocks::instance().clear();
+  memory = try_allocate(bytes + kHostPadding);
+  if (memory.data() != nullptr) return memory;
+  throw OutOfMemory(fmt::format("[eval] Cannot allocate {} bytes of host memory.", bytes));
+}
+
+}  // namespace wootz

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <optional>
+
+#include "core/op.h"
+#include "wootz/array.h"
+#include "wootz/indexing.h"
+
+// What a node computes from its inputs. src/plan/stage.h says what a back end gets for each.
+namespace wootz {
+
+using Axes = SmallVector<int, 6>;
+
+/// Data that came from outside the graph.
+struct Leaf {};
+
+/// The same value everywhere. `bits` holds it in the node's dtype, in the low bytes.
+struct Constant {
+  uint64_t bits;
+};
+
+/// A scalar op on inputs that broadcast to the node's shape. Op::Position counts a 1-d node's
+/// elements from 0.
+struct Map {
+  Op op;
+};
+
+/// A view whose axis d walks axis `axes[d]` of the input (none, if -1) in steps of `steps[d]`,
+/// from the element `start`. Transposes, slices and broadcasts are all of this form.
+struct Restride {
+  Axes axes;
+  Shape steps;
+  Shape start;
+};
+
+/// The input's elements in row-major order, in the node's shape.
+struct Reshape {};
+
+/// The input's row-major bytes, read in the node's dtype with these strides.
+struct Reinterpret {
+  Strides strides;
+  int64_t offset;
+};
+
+/// Folds the axes whose extent is 1 in the node's shape with Add, Multiply, Minimum or Maximum.
+/// The input is bool, complex64, or a type of 32 or 64 bits, and the fold is cast to the node's
+/// dtype. With `position`, there is one axis and the result is where the first extreme is.
+struct Reduce {
+  Op op;
+  bool position;
+};
+
+/// A running fold along the middle axis of [outer, length, inner]. Ops and dtypes are Reduce's.
+struct Scan {
+  Op op;
+  bool reverse;
+  bool inclusive;
+};
+
+/// Inputs: a source, and an index array for each of `axes`, which broadcast to the node's shape.
+/// The node's axis d also walks axis `walks[d]` of the source (none, if -1). With `locate`, the
+/// source's value is unused and the result is each element's row-major position in it.
+struct Gather {
+  Axes axes;
+  Axes walks;
+  bool locate;
+  const char* caller;  ///< The op to name in an error.
+};
+
+/// Inputs: a target of [outer, slots, inner], then indices and updates that broadcast to
+/// [outer, count, inner]. Combines updates[o, j, i] into target[o, indices[o, j, i], i].
+struct Scatter {
+  Combine combine;
+  const char* caller;
+};
+
+/// Orders the last axis of the input.
+struct Sort {
+  enum class Mode : uint8_t {
+    full,       ///< A stable sort.
+    partition,  ///< Position `k` is as in a stable sort, and so is a shorter side of up to 1,024.
+    top,        ///< The last `k` of a stable sort.
+  };
+  Mode mode;
+  bool indices;  ///< Gives positions in the row instead of values. Not with Mode::top.
+  int64_t k;
+};
+
+struct Concatenate {
+  int axis;
+};
+
+/// Inputs: a target, and an update with the shape of the target's slice from `start` by `steps`.
+struct SliceUpdate {
+  Shape start;
+  Shape steps;
+};
+
+}  // namespace wootz

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <string>
+
+#include "core/memory.h"
+
+namespace wootz::cuda {
+
+/// Throws std::runtime_error, naming `what`, unless `status` is success.
+void check(cudaError_t status, const char* what);
+
+struct Grid {
+  dim3 blocks;
+  dim3 threads;
+  size_t shared_bytes = 0;  ///< Dynamic shared memory, up to the device's opt-in limit.
+};
+
+/// What a stage needs from its GPU, which is the thread's current device. A dry launcher only
+/// collects the sources of a stage's kernels, to compile them ahead or without a GPU: its pointers
+/// are null and it runs nothing. So a stage never reads results back to choose its next kernel.
+class Launcher {
+ public:
+  struct Limits {
+    int multiprocessors;
+    size_t shared_bytes_per_block;  ///< The opt-in limit.
+    size_t l2_bytes;
+  };
+
+  virtual ~Launcher() = default;
+
+  /// A stage that launches kernels built ahead of time returns at once from a dry run.
+  virtual bool dry() const = 0;
+  virtual const Limits& limits() const = 0;
+  /// The stream for kernels built ahead of time.
+  virtual cudaStream_t stream() = 0;
+
+  /// Uninitialised, cached device memory, aligned to 256 bytes. It may be dropped as soon as the
+  /// last kernel that uses it has been launched.
+  virtual Memory scratch(size_t bytes) = 0;
+  virtual void fill_bytes(void* data, int value, size_t bytes) = 0;
+
+  /// The running stage's `Fault` (src/cuda/device/fault.cuh), where kernels report a bad index.
+  virtual void* fault(const char* caller) = 0;
+
+  /// Launches the kernel `extern "C" __global__ void kernel(...)` of `source`, which is compiled
+  /// once and cached. It may include the headers of src/cuda/device/ and src/scalar/.
+  virtual void launch_with(const std::string& source, const Grid& grid, void** arguments) = 0;
+
+  template <class... Arguments>
+  void launch(const std::string& source, const Grid& grid, Arguments... arguments) {
+    void* pointers[] = {&arguments...};
+    launch_with(source, grid, pointers);
+  }
+};
+
+}  // namespace wootz::cuda

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "cuda/launcher.h"
+#include "plan/stage.h"
+
+// One entry point for each kind of stage.
+namespace wootz::cuda {
+
+void run(Launcher& launcher, const Stage& stage, const MapStage& map);
+void run(Launcher& launcher, const Stage& stage, const ReduceStage& reduce);
+void run(Launcher& launcher, const Stage& stage, const ScanStage& scan);
+void run(Launcher& launcher, const Stage& stage, const GatherStage& gather);
+void run(Launcher& launcher, const Stage& stage, const ScatterStage& scatter);
+void run(Launcher& launcher, const Stage& stage, const SortStage& sort);
+
+}  // namespace wootz::cuda
