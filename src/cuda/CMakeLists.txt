@@ -28,8 +28,9 @@ set(CMAKE_CUDA_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-set(root ${PROJECT_SOURCE_DIR}/src)
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${root} device/* ${root}/scalar/*)
+set(root ${PROJECT_SOURCE_DIR})
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${root}
+  device/* ${root}/src/scalar/* ${root}/include/wootz/scalar_ops.def)
 list(TRANSFORM headers PREPEND ${root}/ OUTPUT_VARIABLE header_paths)
 add_custom_command(OUTPUT embedded_headers.cpp
   COMMAND ${CMAKE_COMMAND} -DROOT=${root} "-DHEADERS=${headers}" -DOUTPUT=embedded_headers.cpp
@@ -43,7 +44,7 @@ set_target_properties(wootz_cuda PROPERTIES
   CUDA_STANDARD 20
   CUDA_RUNTIME_LIBRARY Static
   INSTALL_RPATH_USE_LINK_PATH ON)
-target_include_directories(wootz_cuda PRIVATE ${root} ${XXHASH_INCLUDE_DIR})
+target_include_directories(wootz_cuda PRIVATE ${root}/src ${XXHASH_INCLUDE_DIR})
 target_compile_options(wootz_cuda PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--fmad=false>")

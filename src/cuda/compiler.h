@@ -6,11 +6,12 @@
 namespace wootz::cuda {
 
 struct Header {
-  const char* name;  ///< Relative to src/.
+  const char* name;  ///< As an #include names it.
   const char* text;
 };
 
-/// The files of src/cuda/device/ and src/scalar/, which generated source may include.
+/// The files of src/cuda/device/ and src/scalar/, and the table of scalar ops: all that generated
+/// source may include.
 std::span<const Header> embedded_headers();
 
 /// Machine code for compute capability `architecture` (90 for 9.0), or PTX for the driver to
@@ -18,7 +19,11 @@ std::span<const Header> embedded_headers();
 /// compiler's log.
 std::string compile(const std::string& source, int architecture);
 
-/// Names everything but the source and the architecture that `compile`'s result depends on.
-const std::string& compiler_identity();
+/// A name for the result of `compile` that covers all that it depends on: the source, the
+/// architecture, the embedded headers, and the compiler's version and options.
+std::string binary_name(const std::string& source, int architecture);
+
+/// "13.0".
+std::string compiler_version();
 
 }  // namespace wootz::cuda

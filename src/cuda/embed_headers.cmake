@@ -1,9 +1,10 @@
-# Writes OUTPUT, which defines embedded_headers() of compiler.h from HEADERS: a list of files,
-# relative to ROOT.
+# Writes OUTPUT, which defines embedded_headers() of compiler.h from HEADERS: a list of files in
+# src/ and include/, relative to ROOT.
 set(rows "")
-foreach(name IN LISTS HEADERS)
-  file(READ ${ROOT}/${name} text)
-  string(APPEND rows "      {\"${name}\", R\"embedded(${text})embedded\"},\n")
+foreach(path IN LISTS HEADERS)
+  file(READ ${ROOT}/${path} text)
+  string(REGEX MATCH "/(.*)" below_folder ${path})
+  string(APPEND rows "      {\"${CMAKE_MATCH_1}\", R\"embedded(${text})embedded\"},\n")
 endforeach()
 file(WRITE ${OUTPUT} "#include \"cuda/compiler.h\"
 

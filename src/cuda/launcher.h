@@ -1,8 +1,10 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <cuda_runtime_api.h>
 
 #include <string>
+#include <string_view>
 
 #include "core/memory.h"
 
@@ -47,6 +49,13 @@ class Launcher {
   /// Launches the kernel `extern "C" __global__ void kernel(...)` of `source`, which is compiled
   /// once and cached. It may include the headers of src/cuda/device/ and src/scalar/.
   virtual void launch_with(const std::string& source, const Grid& grid, void** arguments) = 0;
+
+  /// The same for a source that is slow to write. Equal keys stand for equal sources, so `source`
+  /// need not be called for a key that has been seen.
+  virtual void launch_keyed(std::string_view /*key*/, absl::FunctionRef<std::string()> source,
+                            const Grid& grid, void** arguments) {
+    launch_with(source(), grid, arguments);
+  }
 
   template <class... Arguments>
   void launch(const std::string& source, const Grid& grid, Arguments... arguments) {

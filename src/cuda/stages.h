@@ -13,4 +13,8 @@ void run(Launcher& launcher, const Stage& stage, const GatherStage& gather);
 void run(Launcher& launcher, const Stage& stage, const ScatterStage& scatter);
 void run(Launcher& launcher, const Stage& stage, const SortStage& sort);
 
+inline void run(Launcher& launcher, const Stage& stage) {
+  std::visit([&](const auto& work) { run(launcher, stage, work); }, stage.work);
+}
+
 }  // namespace wootz::cuda

@@ -1,0 +1,111 @@
+#pragma once
+
+#include "cuda/device/fold.cuh"
+#include "cuda/device/reduction.cuh"
+#include "cuda/device/walk.cuh"
+
+namespace wootz::cuda {
+
+/// The `folds` adjacent folds that a thread works on.
+template <class Index, int folds>
+struct Share {
+  __forceinline__ explicit Share(const Reduction& reduction)
+      : reduction(reduction), place(reduction.width_bits, reduction.height_bits) {
+    const Index strip = Index(blockIdx.x) * place.depth + place.z;
+    outer = reduction.strips.divide(strip);
+    inner = ((strip - outer * Index(reduction.strips.extent)) * place.width + place.x) * folds;
+    begin = Index(blockIdx.y) * Index(reduction.part_length);
+    active = outer < Index(reduction.outer) && inner < Index(reduction.inner);
+    end = active ? begin + min(Index(reduction.part_length), Index(reduction.length) - begin) : 0;
+  }
+
+  __forceinline__ Index index(Index position) const {
+    return (outer * Index(reduction.length) + position) * Index(reduction.inner) + inner;
+  }
+
+  /// Merges the threads' totals of one fold, and stores the outcome. The whole block calls it.
+  template <class Fold, class Result, class Total>
+  __forceinline__ void finish(int fold, Total total) const {
+    total = merge_column<Fold>(place, total).all;
+    if (!active || place.y != 0) return;
+    const Index part = outer * Index(gridDim.y) + Index(blockIdx.y);
+    const Index at = part * Index(reduction.inner) + inner + fold;
+    if (gridDim.y > 1) {
+      static_cast<Total*>(reduction.destination)[at] = total;
+    } else {
+      static_cast<Result*>(reduction.destination)[at] = scalar::cast<Result>(Fold::result(total));
+    }
+  }
+
+  const Reduction& reduction;
+  Place place;
+  Index outer, inner;
+  Index begin, end;
+  bool active;
+};
+
+/// Folds the program's result, which is the walk's one output and is never stored. A pack lies
+/// along the length, or with `columns` across adjacent folds. The order of the fold does not depend
+/// on `packs`, the number that a thread loads at once.
+template <class Program, class Fold, class Result, bool columns, int packs, class Walk>
+__forceinline__ void reduce(const Walk& walk, const Reduction& reduction) {
+  using Index = typename Walk::Index;
+  constexpr int kLanes = Walk::kLanes;
+  constexpr int kFolds = columns ? kLanes : 1;
+  constexpr int kAlong = columns ? 1 : kLanes;
+  const Share<Index, kFolds> share(reduction);
+  const Index step = share.place.height * kAlong;
+
+  typename Fold::Total totals[kFolds];
+#pragma unroll
+  for (auto& total : totals) total = empty_total<Fold>();
+
+  for (Index position = share.begin + share.place.y * kAlong; position < share.end;) {
+    typename Fold::Partial partials[kFolds];
+#pragma unroll
+    for (auto& partial : partials) partial = Fold::start();
+#pragma unroll 1
+    for (int run = 0; run < kReduceRun && position < share.end; run += packs) {
+      typename Walk::template Values<packs> values;
+#pragma unroll
+      for (int pack = 0; pack < packs; ++pack) {
+        const Index at = position + pack * step;
+        const Index index = share.index(at < share.end ? at : position);
+        values.each_input([&](auto input) { walk.load(input, index, values.at(input, pack)); });
+      }
+      values.template compute<Program>(walk.constants);
+      values.each_output([&](auto output) {
+#pragma unroll
+        for (int point = 0; point < packs * kLanes; ++point) {
+          const int pack = point / kLanes;
+          const int lane = point % kLanes;
+          const Index at = position + pack * step + lane % kAlong;
+          auto& partial = partials[lane % kFolds];
+          const auto next = Fold::add(partial, values.at(output, pack).values[lane], at);
+          if (at < share.end) partial = next;
+        }
+      });
+      position += packs * step;
+    }
+#pragma unroll
+    for (int fold = 0; fold < kFolds; ++fold) {
+      totals[fold] = Fold::merge(totals[fold], Fold::widen(partials[fold]));
+    }
+  }
+#pragma unroll
+  for (int fold = 0; fold < kFolds; ++fold) share.template finish<Fold, Result>(fold, totals[fold]);
+}
+
+/// The second pass of a reduction that was split: folds the parts' totals.
+template <class Fold, class Result>
+__forceinline__ void merge_parts(const void* parts, const Reduction& reduction) {
+  const Share<int, 1> share(reduction);
+  auto total = empty_total<Fold>();
+#pragma unroll 8
+  for (int part = share.place.y; part < share.end; part += share.place.height) {
+    total = Fold::merge(total, static_cast<const typename Fold::Total*>(parts)[share.index(part)]);
+  }
+  share.template finish<Fold, Result>(0, total);
+}
+
+}  // namespace wootz::cuda

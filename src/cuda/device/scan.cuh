@@ -1,0 +1,127 @@
+#pragma once
+
+#include "cuda/device/fold.cuh"
+
+namespace wootz::cuda {
+
+/// Carries a total from one block to later ones. It starts as zeros. Each word holds its own flag,
+/// so no fence is needed.
+template <class Total>
+struct Mailbox {
+  __forceinline__ void post(Total total) {
+    const Words<Total> payload(total);
+#pragma unroll
+    for (int i = 0; i < Words<Total>::kCount; ++i) cells[i] = 1ULL << 32 | payload.words[i];
+  }
+
+  __forceinline__ Total await() const {
+    Words<Total> payload;
+    for (bool posted = false; !posted;) {
+      posted = true;
+#pragma unroll
+      for (int i = 0; i < Words<Total>::kCount; ++i) {
+        const uint64_t cell = cells[i];
+        payload.words[i] = static_cast<unsigned>(cell);
+        posted &= cell >> 32 != 0;
+      }
+    }
+    return payload.value();
+  }
+
+  volatile uint64_t cells[Words<Total>::kCount];
+};
+
+/// The total of all tiles before `tile`, whose own is `total`. Tiles are the leaves of a tree with
+/// `place.height` branches to a node, and a node's last tile posts its total. A tile merges the
+/// earlier siblings of its ancestors, so the order is fixed, and no chain of waits is longer than
+/// the tree is deep. It waits only for lower blocks, which have started before it.
+template <class Fold, class Total>
+__forceinline__ Total look_back(const Place& place, Mailbox<Total>* level, unsigned tiles,
+                                unsigned tile, Total total) {
+  Total before = empty_total<Fold>();
+  bool last = true;
+  for (unsigned node = tile, nodes = tiles;; node /= place.height, nodes /= place.height) {
+    if (last && place.y == 0) level[int64_t{node} * place.width].post(total);
+    if (node == 0) return before;
+    const int elder = node % place.height;
+    Total sibling = empty_total<Fold>();
+    if (place.y < elder) sibling = level[int64_t{node - elder + place.y} * place.width].await();
+    const Total siblings = merge_column<Fold>(place, sibling).all;
+    before = Fold::merge(siblings, before);
+    total = Fold::merge(siblings, total);
+    last &= elder == place.height - 1;
+    level += int64_t{nodes} * place.width;
+  }
+}
+
+/// Scans [outer, length, inner] in one pass. A block takes a box of its own shape, but `run` times
+/// as high. The box passes through shared memory, so that warps touch memory in order while each
+/// thread scans `run` successive values. `mailboxes` has room for two for each tile and column.
+template <class Fold, class T, class Result, class Index, int width_bits, int height_bits, int run>
+__forceinline__ void scan(const T* input, Result* output, Index outer, Index length, Index inner,
+                          bool reverse, bool inclusive, void* mailboxes) {
+  using Total = typename Fold::Total;
+  constexpr int kWidth = 1 << width_bits;
+  constexpr int kTileLength = run << height_bits;
+  const Place place(width_bits, height_bits);
+
+  const unsigned strips = (inner + kWidth - 1) / kWidth;
+  const unsigned tiles = (length + kTileLength - 1) / kTileLength;
+  const unsigned strip = blockIdx.x % strips;
+  const unsigned tile = blockIdx.x / strips % tiles;
+  const unsigned layer = blockIdx.x / strips / tiles;
+  const Index first_outer = Index(layer) * place.depth;
+  const Index first = Index(tile) * kTileLength;
+  const Index column = Index(strip) * kWidth + place.x;
+
+  const Index step = reverse ? -inner : inner;
+  const Index origin = (first_outer * length + (reverse ? length - 1 - first : first)) * inner;
+  const int outers = column < inner ? min(outer - first_outer, Index(place.depth)) : 0;
+  const int positions = min(length - first, Index(kTileLength));
+  // Calls `visit(row, inside, offset)` for this thread's rows of the box, in memory order.
+  const auto each_row = [&](auto visit) {
+#pragma unroll
+    for (int i = 0; i < run; ++i) {
+      const unsigned row = (i * kFoldThreads + threadIdx.x) / kWidth;
+      const int z = row / kTileLength;
+      const int position = row % kTileLength;
+      const bool inside = z < outers && position < positions;
+      visit(i, row, inside, inside ? origin + z * length * inner + position * step + column : 0);
+    }
+  };
+  // A row of padding after each thread's run spreads the threads over the banks.
+  __shared__ T box[(run + 1) * kFoldThreads / kWidth][kWidth];
+  const auto cell = [&](unsigned row) -> T& { return box[row + row / run][place.x]; };
+
+  T values[run];
+  each_row([&](int i, unsigned, bool inside, Index at) {
+    values[i] = inside ? input[at] : Fold::start();
+  });
+  each_row([&](int i, unsigned row, bool, Index) { cell(row) = values[i]; });
+  __syncthreads();
+
+  const unsigned top = threadIdx.x / kWidth * run;
+  T partial = Fold::start();
+#pragma unroll
+  for (int i = 0; i < run; ++i) partial = Fold::add(partial, cell(top + i), 0);
+  auto [before, total] = merge_column<Fold>(place, Fold::widen(partial));
+  if (tiles > 1) {
+    const int64_t chain = int64_t{layer} * strips + strip;
+    auto* level = static_cast<Mailbox<Total>*>(mailboxes) + chain * 2 * tiles * kWidth + place.x;
+    before = Fold::merge(look_back<Fold>(place, level, tiles, tile, total), before);
+  }
+  partial = Fold::start();
+#pragma unroll
+  for (int i = 0; i < run; ++i) {
+    const T next = Fold::add(partial, cell(top + i), 0);
+    cell(top + i) = Fold::result(Fold::merge(before, Fold::widen(inclusive ? next : partial)));
+    partial = next;
+  }
+  __syncthreads();
+
+  each_row([&](int, unsigned row, bool inside, Index at) {
+    if (inside) output[at] = scalar::cast<Result>(cell(row));
+  });
+}
+
+}  // namespace wootz::cuda

@@ -1,0 +1,104 @@
+#include "cuda/emitter.h"
+
+#include <fmt/format.h>
+
+#include <bit>
+#include <span>
+
+#include "cuda/type_name.h"
+
+namespace wootz::cuda {
+namespace {
+
+std::string expression(const Program& program, const Instruction& instruction) {
+  const std::string_view type = type_name(instruction.dtype);
+  const uint16_t first = instruction.args[0];
+  switch (instruction.op) {
+    case Op::Load:
+      return fmt::format("input{}", first);
+    case Op::Position:
+      return fmt::format("scalar::cast<{}>(input{})", type, first);
+    case Op::Constant:
+      return fmt::format("from_bits<{}>(constants[{}])", type, first);
+    case Op::Cast:
+      return fmt::format("scalar::cast<{}, {}>(v{})", type, type_name(program.code[first].dtype),
+                         first);
+    default:
+      const OpInfo& op = info(instruction.op);
+      return fmt::format("scalar::apply<scalar::{}>(v{})", op.formula,
+                         fmt::join(std::span(instruction.args, op.arity), ", v"));
+  }
+}
+
+// Roughly in machine instructions.
+int cost(const Instruction& instruction) {
+  if (instruction.op > Op::Cast) return 0;
+  const TypeRule rule = info(instruction.op).rule;
+  const bool is_long = rule == TypeRule::Inexact || rule == TypeRule::Floating ||
+                       rule == TypeRule::Real || instruction.op == Op::Power;
+  const int width = instruction.dtype == complex64 ? 16 : size_of(instruction.dtype) == 8 ? 2 : 1;
+  return (is_long ? 32 : 2) * width;
+}
+
+template <class T, size_t N>
+void append_bytes(std::string& key, const SmallVector<T, N>& items) {
+  static_assert(std::has_unique_object_representations_v<T>);
+  const size_t count = items.size();
+  key.append(reinterpret_cast<const char*>(&count), sizeof(count));
+  key.append(reinterpret_cast<const char*>(items.data()), count * sizeof(T));
+}
+
+std::string source_of(const Kernel& kernel, unsigned threads) {
+  return fmt::format(
+      "#include \"cuda/device/{}\"\n"
+      "namespace wootz::cuda {{\n"
+      "{}{}"
+      "extern \"C\" __global__ void __launch_bounds__({}) kernel({}) {{\n"
+      "  {};\n"
+      "}}\n"
+      "}}\n",
+      kernel.header, kernel.program ? program_source(*kernel.program, kernel.inputs) : "",
+      kernel.declarations, threads, kernel.parameters, kernel.call);
+}
+
+}  // namespace
+
+std::string program_source(const Program& program, size_t inputs) {
+  std::string text =
+      "struct Program {\n  static __forceinline__ void run(const uint64_t* constants";
+  const auto out = std::back_inserter(text);
+  for (size_t i = 0; i < inputs; ++i) fmt::format_to(out, ", auto input{}", i);
+  for (size_t i = 0; i < program.results.size(); ++i) fmt::format_to(out, ", auto& output{}", i);
+  text += ") {\n";
+  for (size_t i = 0; i < program.code.size(); ++i) {
+    const Instruction& instruction = program.code[i];
+    fmt::format_to(out, "    const {} v{} = {};\n", type_name(instruction.dtype), i,
+                   expression(program, instruction));
+  }
+  for (size_t i = 0; i < program.results.size(); ++i) {
+    fmt::format_to(out, "    output{} = v{};\n", i, program.results[i]);
+  }
+  return text + "  }\n};\n";
+}
+
+int affordable_points(const Program& program) {
+  constexpr unsigned kBudget = 1536;
+  unsigned total = 1;
+  for (const Instruction& instruction : program.code) total += cost(instruction);
+  return static_cast<int>(std::bit_floor(std::max(1U, kBudget / total)));
+}
+
+void launch(Launcher& launcher, const Kernel& kernel, const Grid& grid, void** arguments) {
+  // The call names the template, which settles the header, the parameters and the block's size.
+  std::string key;
+  key.reserve(512);
+  key.append(kernel.call).append(kernel.declarations);
+  if (kernel.program != nullptr) {
+    append_bytes(key, kernel.program->code);
+    append_bytes(key, kernel.program->results);
+  }
+  const auto source = [&] { return source_of(kernel, grid.threads.x); };
+  launcher.launch_keyed(key, source, grid, arguments);
+}
+
+}  // namespace wootz::cuda

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <fmt/compile.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "core/op.h"
+#include "cuda/type_name.h"
+
+// The host's side of device/fold.cuh.
+namespace wootz::cuda {
+
+inline constexpr int kFoldThreadBits = 8;
+inline constexpr int kFoldThreads = 1 << kFoldThreadBits;
+
+/// The logarithms of the sizes of a block of [depth, height, width] threads.
+struct FoldBlock {
+  /// For `columns` adjacent folds that could each keep `rows` threads busy. A warp stays within a
+  /// row of memory if it can, and the folds get as many of the remaining threads as they can use.
+  FoldBlock(int64_t rows, int64_t columns) {
+    const auto bits = [](int64_t count) {
+      return static_cast<int>(std::bit_width<uint64_t>(count - 1));
+    };
+    width_bits = std::min(bits(columns), std::max(5, kFoldThreadBits - bits(rows)));
+    height_bits = std::min(bits(rows), kFoldThreadBits - width_bits);
+  }
+
+  int width() const { return 1 << width_bits; }
+  int height() const { return 1 << height_bits; }
+  int depth() const { return kFoldThreads >> (width_bits + height_bits); }
+
+  int width_bits;
+  int height_bits;
+};
+
+inline std::string fold_name(Op op, Dtype dtype) {
+  return fmt::format(FMT_COMPILE("Fold<scalar::{}, {}>"), info(op).formula, type_name(dtype));
+}
+
+/// At least the size of that fold's Total, in whole words.
+constexpr size_t total_bytes(Op op, Dtype dtype) {
+  const bool widens = op == Op::Add && (dtype == float32 || dtype == complex64);
+  return std::max<size_t>(4, size_of(dtype)) * (widens ? 2 : 1);
+}
+
+}  // namespace wootz::cuda

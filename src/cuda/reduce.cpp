@@ -1,0 +1,101 @@
+#include "cpu/threads.h"
+#include "cuda/device/reduction.cuh"
+#include "cuda/emitter.h"
+#include "cuda/fold.h"
+#include "cuda/stages.h"
+#include "cuda/walk.h"
+
+namespace wootz::cuda {
+namespace {
+
+using cpu::ceil_div;
+
+// A reduction is split until it has about this many blocks. The GPU's size has no say, since the
+// order of a fold depends on the shape alone.
+constexpr int64_t kEnoughBlocks = 4096;
+constexpr size_t kFindBytes = 16;
+
+struct Sharing {
+  Reduction reduction;
+  Grid grid;
+};
+
+// A thread takes `along` values of one fold at a step, or one value of `across` folds. It is given
+// `steps` steps before more threads join in.
+Sharing share(int64_t outer, int64_t length, int64_t inner, int along, int across, int steps,
+              int64_t enough_blocks, bool wide) {
+  const FoldBlock block(ceil_div(length, int64_t{along} * steps), inner / across);
+  const int64_t strips = ceil_div(inner / across, block.width());
+  const int64_t blocks = ceil_div(outer * strips, block.depth());
+  const int64_t run = int64_t{kReduceRun} * block.height() * along;
+  const int64_t runs = ceil_div(length, run);
+  const int64_t parts = runs <= 2 ? 1 : std::max<int64_t>(1, enough_blocks / blocks);
+  const int64_t part_length = std::min(length, ceil_div(runs, parts) * run);
+  return {{outer, length, inner, part_length, Divisor(strips, wide), block.width_bits,
+           block.height_bits},
+          {dim3(blocks, ceil_div(length, part_length)), kFoldThreads}};
+}
+
+// The values in a pack. Rounding depends on it, so for floats it follows from the shape and dtype
+// alone, whatever program gives the values. A pack never spans two rows.
+int choose_lanes(const ReduceStage& reduce, const Walk& walk, Dtype dtype) {
+  constexpr int kMaxFoldsPerThread = 4;
+  const auto size = static_cast<int>(size_of(dtype));
+  int lanes = kVectorBytes / (is_inexact(dtype) ? size : std::max(size, walk.largest_element()));
+  if (!is_inexact(dtype)) lanes = std::min(lanes, affordable_points(reduce.program));
+  if (reduce.inner > 1) lanes = std::min(lanes, kMaxFoldsPerThread);
+  const int64_t row = reduce.inner > 1 ? reduce.inner : reduce.outer > 1 ? reduce.length : lanes;
+  while (row % lanes != 0) lanes /= 2;
+  return lanes;
+}
+
+}  // namespace
+
+void run(Launcher& launcher, const Stage& stage, const ReduceStage& reduce) {
+  const Program& program = reduce.program;
+  const Dtype dtype = program.code[program.results[0]].dtype;
+  const Operand& output = stage.outputs[0];
+  Walk walk(stage, program);
+  walk.views.emplace_back(Operand{.strides = Strides(stage.shape.size(), 0), .dtype = dtype});
+  const int lanes = choose_lanes(reduce, walk, dtype);
+  walk.pack(lanes);
+
+  const bool columns = reduce.inner > 1;
+  const int along = columns ? 1 : lanes;
+  const int steps = lanes <= 2 && reduce.length > 4 * along ? kReduceRun : kReduceRun / 2;
+  auto [reduction, grid] = share(reduce.outer, reduce.length, reduce.inner, along, lanes / along,
+                                 steps, kEnoughBlocks, walk.wide());
+  const int packs = std::clamp(affordable_points(program) / lanes, 1, steps);
+  const std::string fold =
+      reduce.reduce.position
+          ? fmt::format(FMT_COMPILE("Find<scalar::{}, {}, {}>"), info(reduce.reduce.op).formula,
+                        type_name(dtype), index_name(walk.wide()))
+          : fold_name(reduce.reduce.op, dtype);
+
+  const int64_t parts = grid.blocks.y;
+  const size_t bytes = reduce.reduce.position ? kFindBytes : total_bytes(reduce.reduce.op, dtype);
+  const Memory totals =
+      parts > 1 ? launcher.scratch(reduce.outer * parts * reduce.inner * bytes) : Memory();
+  reduction.destination = parts > 1 ? totals.data() : output.data;
+  Walk::Words words = walk.argument();
+  void* arguments[] = {words.data(), &reduction};
+  launch(launcher,
+         {"reduce.cuh", walk.declaration(),
+          "const __grid_constant__ Stage stage, const __grid_constant__ Reduction reduction",
+          fmt::format(FMT_COMPILE("reduce<Program, {}, {}, {}, {}>(stage, reduction)"), fold,
+                      type_name(output.dtype), columns, packs),
+          &program, walk.inputs},
+         grid, arguments);
+  if (parts == 1) return;
+
+  Sharing merge = share(reduce.outer, parts, reduce.inner, 1, 1, kReduceRun / 2, 1, false);
+  merge.reduction.destination = output.data;
+  void* merge_arguments[] = {&reduction.destination, &merge.reduction};
+  launch(launcher,
+         {"reduce.cuh", "", "const void* parts, const __grid_constant__ Reduction reduction",
+          fmt::format(FMT_COMPILE("merge_parts<{}, {}>(parts, reduction)"), fold,
+                      type_name(output.dtype))},
+         merge.grid, merge_arguments);
+}
+
+}  // namespace wootz::cuda

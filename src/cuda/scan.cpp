@@ -1,0 +1,48 @@
+#include "cpu/threads.h"
+#include "cuda/emitter.h"
+#include "cuda/fold.h"
+#include "cuda/stages.h"
+#include "cuda/walk.h"
+
+namespace wootz::cuda {
+
+void run(Launcher& launcher, const Stage& stage, const ScanStage& work) {
+  using cpu::ceil_div;
+  constexpr int kRunBytes = 64;
+  constexpr int kShortRun = 4;
+
+  int64_t outer = stage.shape[0];
+  int64_t length = stage.shape[1];
+  int64_t inner = stage.shape[2];
+  const Dtype dtype = stage.inputs[0].dtype;
+  const int long_run = kRunBytes / std::max<int>(4, static_cast<int>(size_of(dtype)));
+  const int run = length <= 2 * kShortRun ? kShortRun : long_run;
+  const FoldBlock block(ceil_div(length, run), inner);
+  const int64_t tiles = ceil_div(length, int64_t{run} * block.height());
+  const int64_t blocks = ceil_div(outer, block.depth()) * tiles * ceil_div(inner, block.width());
+
+  // Each tile has two mailboxes for each column, and a mailbox is twice the size of its total.
+  Scan scan = work.scan;
+  const size_t bytes = tiles == 1 ? 0 : blocks * block.width() * 4 * total_bytes(scan.op, dtype);
+  const Memory scratch = bytes > 0 ? launcher.scratch(bytes) : Memory();
+  void* mailboxes = scratch.data();
+  if (bytes > 0) launcher.fill_bytes(mailboxes, 0, bytes);
+
+  const Kernel kernel{
+      "scan.cuh",
+      fmt::format(FMT_COMPILE("using T = {};\nusing Result = {};\n"), type_name(dtype),
+                  type_name(stage.outputs[0].dtype)),
+      "const T* input, Result* output, int64_t outer, int64_t length, int64_t inner, bool reverse, "
+      "bool inclusive, void* mailboxes",
+      fmt::format(FMT_COMPILE("scan<{}, T, Result, {}, {}, {}, {}>(input, output, outer, length, "
+                              "inner, reverse, inclusive, mailboxes)"),
+                  fold_name(scan.op, dtype), index_name(needs_wide_index(outer * length * inner)),
+                  block.width_bits, block.height_bits, run)};
+  void* input = stage.inputs[0].data;
+  void* output = stage.outputs[0].data;
+  void* arguments[] = {&input, &output,       &outer,          &length,
+                       &inner, &scan.reverse, &scan.inclusive, &mailboxes};
+  launch(launcher, kernel, {static_cast<unsigned>(blocks), kFoldThreads}, arguments);
+}
+
+}  // namespace wootz::cuda

@@ -1,0 +1,39 @@
+#include "cuda/stream_launcher.h"
+
+namespace wootz::cuda {
+
+StreamLauncher::StreamLauncher(Gpu& gpu, std::function<void()> on_miss)
+    : queue_(gpu.queue()), scope_(queue_.context), on_miss_(std::move(on_miss)) {}
+
+StreamLauncher::~StreamLauncher() {
+  if (watch_.fault != nullptr) queue_.abandoned_faults.put(watch_.fault);
+}
+
+void StreamLauncher::fill_bytes(void* data, int value, size_t bytes) {
+  check(cudaMemsetAsync(data, value, bytes, queue_.stream), "Filling memory");
+}
+
+void* StreamLauncher::fault(const char* caller) {
+  if (watch_.fault == nullptr) watch_ = {queue_.take_fault(), caller};
+  return watch_.fault;
+}
+
+void StreamLauncher::launch_with(const std::string& source, const Grid& grid, void** arguments) {
+  const auto copy = [&] { return source; };
+  launch_keyed(source, copy, grid, arguments);
+}
+
+void StreamLauncher::launch_keyed(std::string_view key, absl::FunctionRef<std::string()> source,
+                                  const Grid& grid, void** arguments) {
+  const Digest name = digest(key);
+  cudaKernel_t kernel = queue_.kernels.find(name);
+  if (kernel == nullptr) {
+    on_miss_();
+    kernel = queue_.kernels.load(name, source());
+  }
+  check(cudaLaunchKernel(kernel, grid.blocks, grid.threads, arguments, grid.shared_bytes,
+                         queue_.stream),
+        "Launching a kernel");
+}
+
+}  // namespace wootz::cuda
