@@ -1,0 +1,19 @@
+#pragma once
+
+#include "wootz/dtype.h"
+
+// The vector loops that turn a dense run of indices into slots of a window.
+namespace wootz::cpu::scatter {
+
+/// Lengths are multiples of this, which is a multiple of every vector's lanes.
+inline constexpr int64_t kLocateStep = 16;
+
+/// Sets `slots[k]` to the wrapped `indices[k]` plus `shift`, modulo 2^32. Returns whether every
+/// index is in range. `dtype` is int32, uint32 or int64.
+bool locate(const void* indices, Dtype dtype, int64_t length, int32_t extent, uint32_t shift,
+            uint32_t* slots);
+
+/// Keeps the slots below `width`, in order, with their former `positions`. Returns how many.
+int64_t keep_below(uint32_t width, int64_t length, uint32_t* slots, uint32_t* positions);
+
+}  // namespace wootz::cpu::scatter
