@@ -11,6 +11,7 @@ void run(Launcher& launcher, const Stage& stage, const ScanStage& work) {
   constexpr int kRunBytes = 64;
   constexpr int kShortRun = 4;
 
+  const Scan& scan = work.scan;
   int64_t outer = stage.shape[0];
   int64_t length = stage.shape[1];
   int64_t inner = stage.shape[2];
@@ -22,7 +23,6 @@ void run(Launcher& launcher, const Stage& stage, const ScanStage& work) {
   const int64_t blocks = ceil_div(outer, block.depth()) * tiles * ceil_div(inner, block.width());
 
   // Each tile has two mailboxes for each column, and a mailbox is twice the size of its total.
-  Scan scan = work.scan;
   const size_t bytes = tiles == 1 ? 0 : blocks * block.width() * 4 * total_bytes(scan.op, dtype);
   const Memory scratch = bytes > 0 ? launcher.scratch(bytes) : Memory();
   void* mailboxes = scratch.data();
@@ -32,16 +32,13 @@ void run(Launcher& launcher, const Stage& stage, const ScanStage& work) {
       "scan.cuh",
       fmt::format(FMT_COMPILE("using T = {};\nusing Result = {};\n"), type_name(dtype),
                   type_name(stage.outputs[0].dtype)),
-      "const T* input, Result* output, int64_t outer, int64_t length, int64_t inner, bool reverse, "
-      "bool inclusive, void* mailboxes",
-      fmt::format(FMT_COMPILE("scan<{}, T, Result, {}, {}, {}, {}>(input, output, outer, length, "
-                              "inner, reverse, inclusive, mailboxes)"),
+      "const T* input, Result* output, int64_t outer, int64_t length, int64_t inner, void* mail",
+      fmt::format(FMT_COMPILE("scan<{}, {}, {}, {}, {}, {}, {}>(input, output, outer, length, inner, mail)"),
                   fold_name(scan.op, dtype), index_name(needs_wide_index(outer * length * inner)),
-                  block.width_bits, block.height_bits, run)};
+                  block.width_bits, block.height_bits, run, scan.reverse, scan.inclusive)};
   void* input = stage.inputs[0].data;
   void* output = stage.outputs[0].data;
-  void* arguments[] = {&input, &output,       &outer,          &length,
-                       &inner, &scan.reverse, &scan.inclusive, &mailboxes};
+  void* arguments[] = {&input, &output, &outer, &length, &inner, &mailboxes};
   launch(launcher, kernel, {static_cast<unsigned>(blocks), kFoldThreads}, arguments);
 }
 

@@ -57,53 +57,64 @@ __forceinline__ Total look_back(const Place& place, Mailbox<Total>* level, unsig
 /// Scans [outer, length, inner] in one pass. A block takes a box of its own shape, but `run` times
 /// as high. The box passes through shared memory, so that warps touch memory in order while each
 /// thread scans `run` successive values. `mailboxes` has room for two for each tile and column.
-template <class Fold, class T, class Result, class Index, int width_bits, int height_bits, int run>
+template <class Fold, class Index, int width_bits, int height_bits, int run, bool reverse,
+          bool inclusive, class T, class Result>
 __forceinline__ void scan(const T* input, Result* output, Index outer, Index length, Index inner,
-                          bool reverse, bool inclusive, void* mailboxes) {
+                          void* mailboxes) {
   using Total = typename Fold::Total;
   constexpr int kWidth = 1 << width_bits;
+  constexpr int kRows = kFoldThreads / kWidth;  // Of the box, that the block moves at a step.
   constexpr int kTileLength = run << height_bits;
   const Place place(width_bits, height_bits);
+  if constexpr (kWidth == 1) inner = 1;
 
   const unsigned strips = (inner + kWidth - 1) / kWidth;
-  const unsigned tiles = (length + kTileLength - 1) / kTileLength;
+  const unsigned tiles = place.depth > 1 ? 1 : (length + kTileLength - 1) / kTileLength;
   const unsigned strip = blockIdx.x % strips;
   const unsigned tile = blockIdx.x / strips % tiles;
   const unsigned layer = blockIdx.x / strips / tiles;
-  const Index first_outer = Index(layer) * place.depth;
-  const Index first = Index(tile) * kTileLength;
-  const Index column = Index(strip) * kWidth + place.x;
 
-  const Index step = reverse ? -inner : inner;
-  const Index origin = (first_outer * length + (reverse ? length - 1 - first : first)) * inner;
-  const int outers = column < inner ? min(outer - first_outer, Index(place.depth)) : 0;
-  const int positions = min(length - first, Index(kTileLength));
-  // Calls `visit(row, inside, offset)` for this thread's rows of the box, in memory order.
-  const auto each_row = [&](auto visit) {
+  // Where this thread's first row of the box lies. Its others are a constant number of outer
+  // indices and positions further on, since all sizes are powers of two.
+  const int row = threadIdx.x / kWidth;
+  const Index first_outer = Index(layer) * place.depth + row / kTileLength;
+  const Index first = Index(tile) * kTileLength + row % kTileLength;
+  const Index column = Index(strip) * kWidth + place.x;
+  const Index outers = column < inner ? outer - first_outer : 0;
+  const Index positions = length - first;
+  const Index origin =
+      outers > 0 && positions > 0
+          ? (first_outer * length + (reverse ? positions - 1 : first)) * inner + column
+          : 0;
+  const auto each_row = [&](auto* memory, auto visit) {
 #pragma unroll
     for (int i = 0; i < run; ++i) {
-      const unsigned row = (i * kFoldThreads + threadIdx.x) / kWidth;
-      const int z = row / kTileLength;
-      const int position = row % kTileLength;
-      const bool inside = z < outers && position < positions;
-      visit(i, row, inside, inside ? origin + z * length * inner + position * step + column : 0);
+      const int z = i * kRows / kTileLength;
+      const int position = i * kRows % kTileLength;
+      if (z < outers && position < positions) {
+        visit(i, (memory + origin)[(z * length + (reverse ? -position : position)) * inner]);
+      }
     }
   };
+
   // A row of padding after each thread's run spreads the threads over the banks.
-  __shared__ T box[(run + 1) * kFoldThreads / kWidth][kWidth];
-  const auto cell = [&](unsigned row) -> T& { return box[row + row / run][place.x]; };
+  __shared__ T box[(run + 1) * kRows][kWidth];
+  const auto moved = [&](int i) -> T& {
+    return (box + (row + row / run))[i * kRows + i * kRows / run][place.x];
+  };
+  const auto scanned = [&](int i) -> T& { return (box + row * (run + 1))[i][place.x]; };
 
   T values[run];
-  each_row([&](int i, unsigned, bool inside, Index at) {
-    values[i] = inside ? input[at] : Fold::start();
-  });
-  each_row([&](int i, unsigned row, bool, Index) { cell(row) = values[i]; });
+#pragma unroll
+  for (T& value : values) value = Fold::start();
+  each_row(input, [&](int i, const T& element) { values[i] = element; });
+#pragma unroll
+  for (int i = 0; i < run; ++i) moved(i) = values[i];
   __syncthreads();
 
-  const unsigned top = threadIdx.x / kWidth * run;
   T partial = Fold::start();
 #pragma unroll
-  for (int i = 0; i < run; ++i) partial = Fold::add(partial, cell(top + i), 0);
+  for (int i = 0; i < run; ++i) partial = Fold::add(partial, scanned(i), 0);
   auto [before, total] = merge_column<Fold>(place, Fold::widen(partial));
   if (tiles > 1) {
     const int64_t chain = int64_t{layer} * strips + strip;
@@ -113,15 +124,13 @@ __forceinline__ void scan(const T* input, Result* output, Index outer, Index len
   partial = Fold::start();
 #pragma unroll
   for (int i = 0; i < run; ++i) {
-    const T next = Fold::add(partial, cell(top + i), 0);
-    cell(top + i) = Fold::result(Fold::merge(before, Fold::widen(inclusive ? next : partial)));
+    const T next = Fold::add(partial, scanned(i), 0);
+    scanned(i) = Fold::result(Fold::merge(before, Fold::widen(inclusive ? next : partial)));
     partial = next;
   }
   __syncthreads();
 
-  each_row([&](int, unsigned row, bool inside, Index at) {
-    if (inside) output[at] = scalar::cast<Result>(cell(row));
-  });
+  each_row(output, [&](int i, Result& element) { element = scalar::cast<Result>(moved(i)); });
 }
 
 }  // namespace wootz::cuda

@@ -145,7 +145,7 @@ struct Walk {
     if (index >= Index(size)) return;
     auto* to = data(operand) + offset(operand, index);
     if (!straddles || index + lanes <= Index(size)) {
-      __stwb(reinterpret_cast<Word<Pack>*>(to), scalar::bit_cast<Word<Pack>>(pack));
+      *reinterpret_cast<Word<Pack>*>(to) = scalar::bit_cast<Word<Pack>>(pack);
       return;
     }
 #pragma unroll
