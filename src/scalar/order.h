@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstdint>
-
-#include "wootz/dtype.h"
+#include "scalar/types.h"
 
 #ifdef __CUDACC__
 #define WOOTZ_ORDER_FUNCTION __host__ __device__ constexpr
@@ -17,12 +15,14 @@ namespace wootz::order {
 /// How bits stand for a value. With the width, it is all that the order needs of a dtype.
 enum class Encoding : uint8_t { unsigned_integer, signed_integer, ieee, bfloat, complex };
 
+#ifndef __CUDACC_RTC__
 constexpr Encoding encoding_of(Dtype dtype) {
   if (dtype == complex64) return Encoding::complex;
   if (dtype == bfloat16) return Encoding::bfloat;
   if (is_floating(dtype)) return Encoding::ieee;
   return is_signed(dtype) ? Encoding::signed_integer : Encoding::unsigned_integer;
 }
+#endif
 
 /// The sign bit, which is also the key of a signed zero.
 template <class Bits>
