@@ -1,53 +1,116 @@
 #include <algorithm>
-#include <numeric>
-#include <vector>
+#include <cstring>
 
+#include "cpu/sort/network.h"
+#include "cpu/sort/selection.h"
 #include "cpu/stages.h"
 #include "cpu/threads.h"
-#include "scalar/order.h"
 
-namespace wootz::cpu {
+// Shares the rows of a sort stage among threads. docs/sort.md describes the strategies.
+namespace wootz::cpu::sorting {
 namespace {
 
-// A stable sort is a valid answer in every mode.
-template <class Bits>
-void sort_rows(const Stage& stage, const Sort& sort) {
-  const int64_t length = stage.shape[1];
-  const int64_t kept = sort.mode == Sort::Mode::top ? sort.k : length;
-  const auto encoding = order::encoding_of(stage.inputs[0].dtype);
-  const Operand& out = stage.outputs[0];
-  parallel_for(stage.shape[0], [&](int64_t row, int /*thread*/) {
-    const Bits* in = reinterpret_cast<const Bits*>(stage.inputs[0].data) + row * length;
-    std::vector<uint64_t> positions(length);
-    std::iota(positions.begin(), positions.end(), 0);
-    std::ranges::stable_sort(positions, {},
-                             [&](uint64_t i) { return order::key_of(in[i], encoding); });
-    for (int64_t i = 0; i < kept; ++i) {
-      const uint64_t position = positions[length - kept + i];
-      if (!sort.indices) {
-        reinterpret_cast<Bits*>(out.data)[row * kept + i] = in[position];
-      } else if (out.dtype == uint32) {
-        reinterpret_cast<uint32_t*>(out.data)[row * kept + i] = position;
+// Elements in a task: enough to be worth waking a thread for, and to amortise its scratch space.
+constexpr size_t kMinTask = size_t{1} << 13;
+constexpr size_t kTasksPerThread = 16;
+// A batch is about this long, so that it stays in the first-level cache.
+constexpr size_t kBatch = 1024;
+
+class SortJob {
+ public:
+  SortJob(const Stage& stage, const Sort& sort)
+      : first_{.format = format_of(order::encoding_of(stage.inputs[0].dtype),
+                                   size_of(stage.inputs[0].dtype)),
+               .elements = stage.inputs[0].data,
+               .count = static_cast<size_t>(stage.shape[1]),
+               .out = stage.outputs[0].data,
+               .index_size = sort.indices ? size_of(stage.outputs[0].dtype) : 0},
+        rows_(stage.shape[0]),
+        mode_(sort.mode),
+        k_(sort.k),
+        kept_(mode_ == Sort::Mode::top ? k_ : first_.count),
+        selects_(mode_ == Sort::Mode::top
+                     ? top_pays(first_, k_)
+                     : mode_ == Sort::Mode::partition && partition_pays(first_, k_)) {}
+
+  void run() const {
+    const size_t length = first_.count;
+    if (length == 1) return run_single_elements();
+    const size_t threads = thread_count();
+    const size_t batch = length > kMaxBatchLength
+                             ? 1
+                             : std::max<size_t>(kBatch / kBatchRows / length, 1) * kBatchRows;
+    // Each thread takes whole rows, which needs no coordination. Long rows that are left over
+    // would idle most threads, so they take turns with all of them.
+    const size_t spare = rows_ % threads;
+    const bool shares = length >= kMinParallelLength && rows_ < 8 * threads &&
+                        spare * 4 < threads * 3 && length >= spare * kMinParallelLength;
+    const size_t whole = shares ? rows_ - spare : rows_;
+    const size_t grain =
+        std::max(kMinTask / length, whole / (kTasksPerThread * threads)) / batch * batch;
+    for_ranges(whole, std::max(grain, batch), thread_count(),
+               [&](size_t begin, size_t end) { run_rows(begin, end, batch, 1); });
+    if (whole < rows_) run_rows(whole, rows_, 1, thread_count());
+  }
+
+ private:
+  // The elements of `count` rows.
+  Row rows(size_t first, size_t count) const {
+    Row rows = first_;
+    rows.elements = first_.element(first * first_.count);
+    rows.count *= count;
+    rows.out += first * kept_ * first_.out_size();
+    return rows;
+  }
+
+  void run_single_elements() const {
+    if (first_.index_size == 0) return copy_payload(rows(0, rows_), false, thread_count());
+    std::memset(first_.out, 0, rows_ * first_.index_size);
+  }
+
+  void run_rows(size_t begin, size_t end, size_t batch, int threads) const {
+    const size_t length = first_.count;
+    const size_t size = first_.out_size();
+    Sorter sorter;
+    Scratch sorted;
+    for (; begin < end; begin += batch) {
+      const size_t count = std::min(batch, end - begin);
+      Row current = rows(begin, count);
+      if (selects_) {
+        (mode_ == Sort::Mode::top ? select_top : partition)(current, k_, threads, sorter);
+        continue;
+      }
+      sorter.ahead().clear();
+      if (begin + 2 * batch <= end) {
+        const Row next = rows(begin + batch, batch);
+        sorter.ahead().add(next.elements, next.count * next.format.element_size);
+        sorter.ahead().add(next.out, batch * kept_ * size);
+      }
+      std::byte* out = current.out;
+      if (kept_ < length) current.out = sorted.reserve(current.count * size);
+      if (count > 1) {
+        sorter.sort_batch(current, length);
       } else {
-        reinterpret_cast<uint64_t*>(out.data)[row * kept + i] = position;
+        sorter.sort(current, threads);
+      }
+      for (size_t row = 0; kept_ < length && row < count; ++row) {
+        std::memcpy(out + row * kept_ * size, current.out + ((row + 1) * length - kept_) * size,
+                    kept_ * size);
       }
     }
-  });
-}
+  }
+
+  const Row first_;
+  const size_t rows_;
+  const Sort::Mode mode_;
+  const size_t k_;
+  const size_t kept_;  // The length of an output row.
+  const bool selects_;
+};
 
 }  // namespace
+}  // namespace wootz::cpu::sorting
 
-void run(const Stage& stage, const SortStage& sort) {
-  switch (size_of(stage.inputs[0].dtype)) {
-    case 1:
-      return sort_rows<uint8_t>(stage, sort.sort);
-    case 2:
-      return sort_rows<uint16_t>(stage, sort.sort);
-    case 4:
-      return sort_rows<uint32_t>(stage, sort.sort);
-    default:
-      return sort_rows<uint64_t>(stage, sort.sort);
-  }
+void wootz::cpu::run(const Stage& stage, const SortStage& sort) {
+  sorting::SortJob(stage, sort.sort).run();
 }
-
-}  // namespace wootz::cpu
