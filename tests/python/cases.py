@@ -48,7 +48,7 @@ class Case:
     reference: Callable  # On NumPy arrays. It gets wider floats when there is a tolerance.
     types: Types = ANY
     ulps: float = 0  # The tolerance for floats. 0 is bit-exact.
-    domain: Callable = Interval()  # Where the op is well defined and its result varies.
+    domain: Callable = field(default_factory=Interval)  # Where the op's result varies.
     arity: int = 1
     function: Callable | None = None  # By default, the function of `wootz.core` called `name`.
     complex_ulps: float = 0  # The tolerance for complex64, where it is larger.

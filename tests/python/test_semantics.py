@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -209,11 +208,12 @@ def test_threads_evaluate_graphs_that_share_arrays(device):
             assert list(totals) == [np.cumsum(x % 7).sum() * factor for factor in range(8)]
 
 
+@pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_child_computes_on_the_cpu():
     def total():
         return (from_numpy(np.ones(2_000_000, np.int32)) * 3).sum().item()
 
-    with mx.stream(mx.cpu), warnings.catch_warnings(action="ignore"):
+    with mx.stream(mx.cpu):
         assert total() == 6_000_000
         if (child := os.fork()) == 0:
             status = 1

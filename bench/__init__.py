@@ -1,0 +1,1 @@
+"""Races Wootz against its peers. Run it as `python -m bench`."""
