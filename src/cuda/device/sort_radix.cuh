@@ -41,6 +41,8 @@ __device__ __forceinline__ uint32_t lanes_with(uint32_t digit) {
   uint32_t lanes = kAllLanes;
 #pragma unroll
   for (int bit = 0; bit < bits; bit += 2) {
+    // ptxas turns a register's bits into predicates at once, and can run out of them with seven.
+    const int gap = bit / 4 * 4;
     uint32_t same[2];
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
@@ -48,7 +50,7 @@ __device__ __forceinline__ uint32_t lanes_with(uint32_t digit) {
           "{ .reg .pred set; .reg .b32 masked; and.b32 masked, %1, %2; setp.ne.u32 set, masked, 0;"
           "  vote.sync.ballot.b32 %0, set, 0xffffffff; @!set mad.lo.u32 %0, %0, %3, %3; }"
           : "=&r"(same[i])
-          : "r"(digit), "r"(1U << (bit + i)), "r"(ones));
+          : "r"(digit << gap), "r"(1U << (gap + bit + i)), "r"(ones));
     }
     asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(lanes) : "r"(same[0]), "r"(same[1]));
   }
