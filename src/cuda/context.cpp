@@ -43,11 +43,11 @@ void check(cudaError_t status, const char* what) {
 int start_driver() {
   int version = 0;
   if (cudaDriverGetVersion(&version) != cudaSuccess || version == 0) {
-    throw std::runtime_error("No NVIDIA driver is installed.");
+    throw std::runtime_error("no NVIDIA driver is installed");
   }
   int count = 0;
   if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
-    throw std::runtime_error(fmt::format("CUDA cannot start: {}.", cudaGetErrorString(status)));
+    throw std::runtime_error(fmt::format("CUDA cannot start ({})", cudaGetErrorString(status)));
   }
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
   return count;

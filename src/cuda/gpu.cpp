@@ -11,7 +11,7 @@ namespace {
 
 struct Survey {
   std::vector<Gpu*> gpus;
-  std::string problem = "CUDA finds no GPU.";
+  std::string problem = "CUDA finds no GPU";
 };
 
 const Survey& survey() {
@@ -43,11 +43,11 @@ Gpu::Gpu(int device) : device_(device) {
 
 std::string Gpu::problem() const {
   if (10 * properties_.major + properties_.minor < 75) {
-    return fmt::format("The {} has compute capability {}.{}, and Wootz needs 7.5 or later.",
+    return fmt::format("the {} has compute capability {}.{}, and Wootz needs 7.5 or later",
                        properties_.name, properties_.major, properties_.minor);
   }
   if (properties_.memoryPoolsSupported == 0) {
-    return fmt::format("The driver of the {} has no memory pools.", properties_.name);
+    return fmt::format("the driver of the {} has no memory pools", properties_.name);
   }
   return {};
 }
@@ -93,11 +93,10 @@ DeviceInfo Gpu::info() {
 
 const std::vector<Gpu*>& usable_gpus() { return survey().gpus; }
 
-extern "C" OpenGpus wootz_open_gpus;
-
-void wootz_open_gpus(std::vector<Backend*>& backends, std::string& problem) {
-  backends.insert(backends.end(), usable_gpus().begin(), usable_gpus().end());
-  if (usable_gpus().empty()) problem = survey().problem;
-}
-
 }  // namespace wootz::cuda
+
+void wootz_open_gpus(std::vector<wootz::Backend*>& backends, std::string& problem) {
+  const auto& found = wootz::cuda::survey();
+  backends.insert(backends.end(), found.gpus.begin(), found.gpus.end());
+  if (found.gpus.empty()) problem = found.problem;
+}

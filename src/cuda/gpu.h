@@ -35,3 +35,5 @@ class Gpu final : public Backend {
 const std::vector<Gpu*>& usable_gpus();
 
 }  // namespace wootz::cuda
+
+extern "C" wootz::OpenGpus wootz_open_gpus;
