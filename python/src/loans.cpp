@@ -3,7 +3,6 @@
 #include <nanobind/stl/pair.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "bindings.h"
 #include "gil.h"
@@ -31,14 +30,6 @@ bool is_dense(const SharedMemory& memory) {
   return true;
 }
 
-array evaluated_row_major(const array& a) {
-  return read_without_gil(a, [](const array& held) {
-    array dense = contiguous(held, location(held));
-    dense.eval();
-    return dense;
-  });
-}
-
 // PyTorch refuses negative strides and JAX refuses gaps, so every loan is dense. That holds from
 // an array's first loan, so a later one never moves it away from an earlier view.
 SharedMemory lend_dense(array& a, Device device) {
@@ -46,7 +37,7 @@ SharedMemory lend_dense(array& a, Device device) {
   // The evaluation, which is the long part, comes first.
   read_without_gil(a, [](const array& held) { held.eval(); });
   if (SharedMemory memory = lend(a, device); is_dense(memory)) return memory;
-  a = evaluated_row_major(a);
+  a = contiguous(a, device);
   return lend(a, device);
 }
 
@@ -94,10 +85,10 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
     SharedMemory memory = lend_dense(a, Device::cpu);
     const bool row_major = !wants(PyBUF_STRIDES) || wants(PyBUF_C_CONTIGUOUS);
     if (row_major && !wants(PyBUF_WRITABLE) && !is_row_major(memory.shape, memory.strides)) {
-      array reordered = evaluated_row_major(a);
+      array reordered = contiguous(a, Device::cpu);
       memory = lend(reordered, Device::cpu);
     }
-    // A memoryview checks the order that the flags ask for. It goes through one only then.
+    // nanobind does not check the order that these flags ask for, and a memoryview does.
     nb::object source = host_exporter(std::move(memory));
     if (wants(PyBUF_C_CONTIGUOUS) || wants(PyBUF_F_CONTIGUOUS) || wants(PyBUF_ANY_CONTIGUOUS)) {
       source = checked(PyMemoryView_FromObject(source.ptr()));

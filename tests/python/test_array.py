@@ -102,8 +102,8 @@ def test_properties():
     assert (a.T.shape, a.mT.shape, len(a)) == ((4, 3, 2), (2, 4, 3), 2)
 
 
-ARITHMETIC = "add sub mul truediv floordiv mod pow".split()
-BITWISE = "and or xor lshift rshift".split()
+ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow"]
+BITWISE = ["and", "or", "xor", "lshift", "rshift"]
 
 
 @pytest.mark.parametrize("name", [*ARITHMETIC, *BITWISE, "lt", "le", "gt", "ge", "eq", "ne"])

@@ -95,7 +95,9 @@ def test_assignment(device, case, data):
 
 @seeded
 @given(
-    indexed_arrays(), st.sampled_from("add subtract multiply maximum minimum".split()), st.data()
+    indexed_arrays(),
+    st.sampled_from(["add", "subtract", "multiply", "maximum", "minimum"]),
+    st.data(),
 )
 def test_at_applies_every_update(device, case, name, data):
     x, index = case
