@@ -10,7 +10,14 @@
 namespace wootz::cuda {
 namespace {
 
-std::string expression(const Program& program, const Instruction& instruction) {
+bool has_prepared_divisor(const Program& program, const Instruction& instruction) {
+  return (instruction.op == Op::FloorDivide || instruction.op == Op::Remainder) &&
+         instruction.dtype == int64 && program.code[instruction.args[1]].op == Op::Constant;
+}
+
+// `next_constant` is where the next prepared divisor lies among the constants.
+std::string expression(const Program& program, const Instruction& instruction,
+                       size_t& next_constant) {
   const std::string_view type = type_name(instruction.dtype);
   const uint16_t first = instruction.args[0];
   switch (instruction.op) {
@@ -25,9 +32,35 @@ std::string expression(const Program& program, const Instruction& instruction) {
                          first);
     default:
       const OpInfo& op = info(instruction.op);
+      if (has_prepared_divisor(program, instruction)) {
+        const size_t at =
+            std::exchange(next_constant, next_constant + sizeof(Divisor) / sizeof(uint64_t));
+        return fmt::format("divide_prepared<scalar::{}>(v{}, v{}, constants + {})", op.formula,
+                           first, instruction.args[1], at);
+      }
       return fmt::format("scalar::apply<scalar::{}>(v{})", op.formula,
                          fmt::join(std::span(instruction.args, op.arity), ", v"));
   }
+}
+
+// `Program::run(constants, inputs..., outputs&...)` computes one point.
+std::string program_source(const Program& program, size_t inputs) {
+  std::string text =
+      "struct Program {\n  static __forceinline__ void run(const uint64_t* constants";
+  const auto out = std::back_inserter(text);
+  for (size_t i = 0; i < inputs; ++i) fmt::format_to(out, ", auto input{}", i);
+  for (size_t i = 0; i < program.results.size(); ++i) fmt::format_to(out, ", auto& output{}", i);
+  text += ") {\n";
+  size_t next_constant = program.constants.size();
+  for (size_t i = 0; i < program.code.size(); ++i) {
+    const Instruction& instruction = program.code[i];
+    fmt::format_to(out, "    const {} v{} = {};\n", type_name(instruction.dtype), i,
+                   expression(program, instruction, next_constant));
+  }
+  for (size_t i = 0; i < program.results.size(); ++i) {
+    fmt::format_to(out, "    output{} = v{};\n", i, program.results[i]);
+  }
+  return text + "  }\n};\n";
 }
 
 // Roughly in machine instructions.
@@ -63,22 +96,14 @@ std::string source_of(const Kernel& kernel, unsigned threads) {
 
 }  // namespace
 
-std::string program_source(const Program& program, size_t inputs) {
-  std::string text =
-      "struct Program {\n  static __forceinline__ void run(const uint64_t* constants";
-  const auto out = std::back_inserter(text);
-  for (size_t i = 0; i < inputs; ++i) fmt::format_to(out, ", auto input{}", i);
-  for (size_t i = 0; i < program.results.size(); ++i) fmt::format_to(out, ", auto& output{}", i);
-  text += ") {\n";
-  for (size_t i = 0; i < program.code.size(); ++i) {
-    const Instruction& instruction = program.code[i];
-    fmt::format_to(out, "    const {} v{} = {};\n", type_name(instruction.dtype), i,
-                   expression(program, instruction));
+Words constants_of(const Program& program) {
+  Words words(program.constants.begin(), program.constants.end());
+  for (const Instruction& instruction : program.code) {
+    if (!has_prepared_divisor(program, instruction)) continue;
+    const uint64_t bits = program.constants[program.code[instruction.args[1]].args[0]];
+    append(words, Divisor(std::max<uint64_t>(1, std::min(bits, -bits)), true));
   }
-  for (size_t i = 0; i < program.results.size(); ++i) {
-    fmt::format_to(out, "    output{} = v{};\n", i, program.results[i]);
-  }
-  return text + "  }\n};\n";
+  return words;
 }
 
 int affordable_points(const Program& program) {

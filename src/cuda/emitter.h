@@ -1,16 +1,26 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <string>
 #include <string_view>
 
+#include "cuda/device/divisor.cuh"
 #include "cuda/launcher.h"
 #include "plan/stage.h"
 
 // The text of generated kernels. All that is not a program is a template in src/cuda/device/.
 namespace wootz::cuda {
 
-/// `struct Program`, whose `run(constants, inputs..., outputs&...)` computes one point.
-std::string program_source(const Program& program, size_t inputs);
+/// Part of a kernel's arguments, laid out as the device reads it.
+using Words = SmallVector<uint64_t, 64>;
+
+inline void append(Words& words, const Divisor& divisor) {
+  for (const uint64_t word : std::bit_cast<std::array<uint64_t, 3>>(divisor)) words.push_back(word);
+}
+
+/// What the program's source reads as `constants`: its own, and then the divisors made from them.
+Words constants_of(const Program& program);
 
 /// How many points a thread may compute in straight-line code, so that the kernel's size and its
 /// compile time stay bounded. A power of two.

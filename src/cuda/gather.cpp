@@ -37,8 +37,8 @@ Strides in_words(Strides strides, int64_t count) {
 void run(Launcher& launcher, const Stage& stage, const GatherStage& gather) {
   const Operand& source = stage.inputs[0];
   const int64_t count = elements_per_word(stage, gather);
-  Walk::Words constants{reinterpret_cast<uintptr_t>(source.data),
-                        reinterpret_cast<uintptr_t>(launcher.fault(gather.caller))};
+  Words constants{reinterpret_cast<uintptr_t>(source.data),
+                  reinterpret_cast<uintptr_t>(launcher.fault(gather.caller))};
   for (const GatherStage::Lookup& lookup : gather.lookups) {
     constants.push_back(lookup.extent);
     constants.push_back(lookup.stride / count);

@@ -26,7 +26,7 @@ void map_in_order(Launcher& launcher, Kernel kernel, const Walk& walk, int point
   kernel.declarations += walk.declaration();
   kernel.parameters = "const __grid_constant__ Stage stage";
   kernel.call = fmt::format(FMT_COMPILE("map<Program, {}, {}>(stage)"), kThreads, packs);
-  Walk::Words stage = walk.argument();
+  Words stage = walk.argument();
   void* arguments[] = {stage.data()};
   const auto blocks = cpu::ceil_div(walk.size(), int64_t{kThreads} * packs * walk.lanes);
   launch(launcher, kernel, {static_cast<unsigned>(blocks), kThreads}, arguments);

@@ -77,7 +77,7 @@ void run(Launcher& launcher, const Stage& stage, const ReduceStage& reduce) {
   const Memory totals =
       parts > 1 ? launcher.scratch(reduce.outer * parts * reduce.inner * bytes) : Memory();
   reduction.destination = parts > 1 ? totals.data() : output.data;
-  Walk::Words words = walk.argument();
+  Words words = walk.argument();
   void* arguments[] = {words.data(), &reduction};
   launch(launcher,
          {"reduce.cuh", walk.declaration(),

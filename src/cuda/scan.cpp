@@ -33,9 +33,11 @@ void run(Launcher& launcher, const Stage& stage, const ScanStage& work) {
       fmt::format(FMT_COMPILE("using T = {};\nusing Result = {};\n"), type_name(dtype),
                   type_name(stage.outputs[0].dtype)),
       "const T* input, Result* output, int64_t outer, int64_t length, int64_t inner, void* mail",
-      fmt::format(FMT_COMPILE("scan<{}, {}, {}, {}, {}, {}, {}>(input, output, outer, length, inner, mail)"),
-                  fold_name(scan.op, dtype), index_name(needs_wide_index(outer * length * inner)),
-                  block.width_bits, block.height_bits, run, scan.reverse, scan.inclusive)};
+      fmt::format(
+          FMT_COMPILE(
+              "scan<{}, {}, {}, {}, {}, {}, {}>(input, output, outer, length, inner, mail)"),
+          fold_name(scan.op, dtype), index_name(needs_wide_index(outer * length * inner)),
+          block.width_bits, block.height_bits, run, scan.reverse, scan.inclusive)};
   void* input = stage.inputs[0].data;
   void* output = stage.outputs[0].data;
   void* arguments[] = {&input, &output, &outer, &length, &inner, &mailboxes};

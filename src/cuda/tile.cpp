@@ -131,7 +131,7 @@ bool map_in_tiles(Launcher& launcher, const Program& program, const Walk& walk) 
   // Tiles that share sectors must run close in time, to meet in the cache.
   bool rows_first = 8 * down <= across;
   int64_t sizes[] = {rows.size, columns.size};
-  Walk::Words stage = tiled.argument();
+  Words stage = tiled.argument();
   void* arguments[] = {stage.data(), &sizes[0], &sizes[1], &rows_first};
   launch(launcher, kernel, {static_cast<unsigned>(down * across), kThreads}, arguments);
   return true;

@@ -5,7 +5,6 @@
 #include <functional>
 #include <numeric>
 
-#include "cuda/device/divisor.cuh"
 #include "cuda/type_name.h"
 
 namespace wootz::cuda {
@@ -59,7 +58,7 @@ View View::positions(int64_t start, const Strides& strides) {
   return view;
 }
 
-Walk::Walk(const Stage& stage, const Program& program) : Walk(stage.shape, program.constants) {
+Walk::Walk(const Stage& stage, const Program& program) : Walk(stage.shape, constants_of(program)) {
   for (const Operand& input : stage.inputs) views.emplace_back(input);
   inputs = views.size();
   for (const Instruction& instruction : program.code) {
@@ -127,15 +126,10 @@ std::string Walk::declaration() const {
   return fmt::to_string(text);
 }
 
-Walk::Words Walk::argument() const {
+Words Walk::argument() const {
   Words words{static_cast<uint64_t>(size())};
   const bool wide_index = wide();
-  for (const int64_t extent : shape) {
-    const Divisor divisor(extent, wide_index);
-    words.push_back(divisor.extent);
-    words.push_back(divisor.multiplier);
-    words.push_back(divisor.shift);
-  }
+  for (const int64_t extent : shape) append(words, Divisor(extent, wide_index));
   for (const View& view : views) {
     words.push_back(view.address);
     for (const int64_t stride : view.strides) words.push_back(stride);

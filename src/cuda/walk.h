@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "plan/stage.h"
+#include "cuda/emitter.h"
 
 namespace wootz::cuda {
 
@@ -36,8 +36,7 @@ struct View {
 /// The host's side of device/walk.cuh: it chooses how each operand is reached, and lays out the
 /// kernel's first argument.
 struct Walk {
-  Walk(const Shape& shape, std::span<const uint64_t> constants)
-      : shape(shape), constants(constants) {}
+  Walk(const Shape& shape, Words constants) : shape(shape), constants(std::move(constants)) {}
   /// Over the stage's inputs. The caller adds the outputs to `views`.
   Walk(const Stage& stage, const Program& program);
 
@@ -55,11 +54,10 @@ struct Walk {
 
   /// Declares its type as `Stage`.
   std::string declaration() const;
-  using Words = SmallVector<uint64_t, 64>;
   Words argument() const;
 
   Shape shape;
-  std::span<const uint64_t> constants;
+  Words constants;
   SmallVector<View, 4> views;  ///< The inputs, and then the outputs.
   size_t inputs = 0;
   int lanes = 1;

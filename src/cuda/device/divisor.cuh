@@ -4,12 +4,14 @@
 namespace wootz::cuda {
 
 /// An extent, prepared so that dividing by it is a multiplication and a shift: Granlund and
-/// Montgomery, "Division by Invariant Integers using Multiplication". Dividends are nonnegative.
+/// Montgomery, "Division by Invariant Integers using Multiplication". Dividends and extents are at
+/// most 2^31, or if it is wide 2^63.
 struct Divisor {
 #ifndef __CUDACC_RTC__
   /// For dividends of 64 bits if `wide`, else of 32.
-  Divisor(long long extent, bool wide)
-      : extent(extent), shift(extent == 1 ? 0 : 64 - __builtin_clzll(extent - 1)) {
+  Divisor(unsigned long long extent, bool wide)
+      : extent(static_cast<long long>(extent)),
+        shift(extent == 1 ? 0 : 64 - __builtin_clzll(extent - 1)) {
     const unsigned __int128 excess = (1ULL << shift) - extent;
     multiplier = static_cast<unsigned long long>((excess << (wide ? 64 : 32)) / extent) + 1;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cuda/device/constants.cuh"
 #include "cuda/device/divisor.cuh"
 #include "scalar/apply.h"
 
@@ -32,11 +33,6 @@ struct List {
 /// The machine word with the size of a T, up to 16 bytes.
 template <class T>
 using Word = scalar::If<sizeof(T) == 16, uint4, scalar::Bits<T>>;
-
-template <class T>
-T from_bits(uint64_t bits) {
-  return scalar::bit_cast<T>(static_cast<scalar::Bits<T>>(bits));
-}
 
 template <class T, int lanes>
 struct Pack {
