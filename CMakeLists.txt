@@ -42,7 +42,11 @@ target_include_directories(wootz
 set_source_files_properties(src/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS WOOTZ_VERSION="${PROJECT_VERSION}")
 # A contracted multiply-add would make a result depend on how it was fused.
-target_compile_options(wootz PRIVATE -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+target_compile_options(wootz PRIVATE
+  -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-semantic-interposition -fopenmp-simd)
+# Highway builds each kernel for AVX-512, AVX2 and the baseline. Formulas need vectors of fixed size.
+target_compile_definitions(wootz PRIVATE
+  "HWY_DISABLED_TARGETS=((HWY_AVX3-1)|HWY_SSE4|HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 target_link_options(wootz PRIVATE -Wl,-Bsymbolic-functions)
 target_link_libraries(wootz PRIVATE ${WOOTZ_DEPENDENCIES})
 

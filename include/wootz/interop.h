@@ -14,6 +14,7 @@ struct SharedMemory {
   Strides strides;
   Device device;
   std::shared_ptr<void> owner;  ///< The memory is valid while a copy of this lives.
+  bool writable = true;         ///< False for memory that its first owner keeps constant.
 };
 
 /// Evaluates `a` and lends its memory on `device`, to read and write. Until the loan's owner is
@@ -22,8 +23,8 @@ struct SharedMemory {
 SharedMemory lend(array& a, Device device);
 
 /// An array over another library's memory, with no copy. Wootz never writes to it, and each op
-/// sees its current contents. `data` must be aligned for the dtype, and work that writes it on a
-/// GPU must have finished.
+/// sees its current contents, after the GPU's other work has finished. `data` must be aligned for
+/// the dtype. Lending the array again gives the same memory.
 array borrow(const SharedMemory& memory);
 
 /// Evaluates `a` and says where its value is: a GPU that has it, else the CPU.

@@ -38,6 +38,7 @@ struct Buffer {
   /// fetch it again at each use.
   std::atomic<int> loans = 0;
   std::shared_ptr<void> lender;  ///< Keeps borrowed memory alive.
+  bool writable = true;          ///< Whether the lender allows that.
 };
 
 }  // namespace wootz

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "core/op.h"
 #include "wootz/array.h"
 #include "wootz/indexing.h"
@@ -42,6 +40,9 @@ struct Reinterpret {
   int64_t offset;
 };
 
+/// The input in a row-major buffer of its own.
+struct Copy {};
+
 /// Folds the axes whose extent is 1 in the node's shape with Add, Multiply, Minimum or Maximum.
 /// The input is bool, complex64, or a type of 32 or 64 bits, and the fold is cast to the node's
 /// dtype. With `position`, there is one axis and the result is where the first extreme is.
@@ -67,8 +68,9 @@ struct Gather {
   const char* caller;  ///< The op to name in an error.
 };
 
-/// Inputs: a target of [outer, slots, inner], then indices and updates that broadcast to
-/// [outer, count, inner]. Combines updates[o, j, i] into target[o, indices[o, j, i], i].
+/// Inputs: a target of [outer, slots, inner], then indices of [_, count, _] and updates that
+/// broadcast to [outer, count, inner]. Combines updates[o, j, i] into target[o, indices[o, j, i],
+/// i].
 struct Scatter {
   Combine combine;
   const char* caller;

@@ -116,9 +116,7 @@ inline Complex sinh(Complex a) {
   return {scaled(sinh(a.re), cos(a.im)), scaled(cosh(a.re), sin(a.im))};
 }
 
-inline Complex cosh(Complex a) {
-  return {cosh(a.re) * cos(a.im), scaled(sinh(a.re), sin(a.im))};
-}
+inline Complex cosh(Complex a) { return {cosh(a.re) * cos(a.im), scaled(sinh(a.re), sin(a.im))}; }
 
 inline Complex tanh(Complex a) {
   const Part s = sinh(select(magnitude(a.re) > 100, copysign(Part(100), a.re), a.re));

@@ -14,5 +14,6 @@
     }                                             \
   };
 #define WOOTZ_BINARY WOOTZ_UNARY
-#define WOOTZ_TERNARY(Formula, name, rule, summary) struct Formula {};
+#define WOOTZ_TERNARY(Formula, name, rule, summary) \
+  struct Formula {};
 #include "wootz/scalar_ops.def"

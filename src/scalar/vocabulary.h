@@ -53,10 +53,10 @@ Vec<T> quotient(Vec<T> a, Vec<T> b) {
   return a.raw / (b.raw == 0 || (kIsSigned<T> && b.raw == T(-1)) ? 1 : b.raw);
 }
 
-#define WOOTZ_LIBRARY_1(name, c_name)                                   \
+#define WOOTZ_LIBRARY_1(name, c_name)                                 \
   inline Vec<float> name(Vec<float> a) { return ::c_name##f(a.raw); } \
   inline Vec<double> name(Vec<double> a) { return ::c_name(a.raw); }
-#define WOOTZ_LIBRARY_2(name, c_name)                                                        \
+#define WOOTZ_LIBRARY_2(name, c_name)                                                      \
   inline Vec<float> name(Vec<float> a, Vec<float> b) { return ::c_name##f(a.raw, b.raw); } \
   inline Vec<double> name(Vec<double> a, Vec<double> b) { return ::c_name(a.raw, b.raw); }
 WOOTZ_LIBRARY_1(magnitude, fabs)

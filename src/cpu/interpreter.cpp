@@ -1,0 +1,143 @@
+#include "cpu/interpreter.h"
+
+#include <cstring>
+
+namespace wootz::cpu {
+namespace {
+
+int64_t tune(const char* n, int64_t d) {
+  const char* e = getenv(n);
+  return e ? atoll(e) : d;
+}
+const int64_t kPrefetchBytes = tune("T_PF", 2048);
+
+void splat(std::byte* to, const void* value, size_t size) {
+  visit_size(size, [&]<class T>(T element) {
+    std::memcpy(&element, value, sizeof element);
+    std::fill_n(reinterpret_cast<T*>(to), kSplatBytes / sizeof element, element);
+  });
+}
+
+int64_t bytes_of(const Operand& operand, int64_t elements) {
+  return elements * static_cast<int64_t>(size_of(operand.dtype));
+}
+
+}  // namespace
+
+Interpreter::Interpreter(const TileProgram& program)
+    : program_(program),
+      scratch_(allocate_host(program.scratch_bytes)),
+      inputs_(program.loads.size()) {
+  for (const TileProgram::Value& value : program.values) {
+    addresses_.push_back(scratch_.data() + value.scratch);
+  }
+  for (size_t i = 0; i < program.program.code.size(); ++i) {
+    const Instruction& instruction = program.program.code[i];
+    if (instruction.op != Op::Constant) continue;
+    splat(addresses_[i], &program.program.constants[instruction.args[0]],
+          size_of(instruction.dtype));
+  }
+}
+
+void Interpreter::locate_inputs() {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const TileProgram::Transfer& load = program_.loads[i];
+    const Operand& operand = *load.operand;
+    if (!operand.buffer) continue;
+    inputs_[i].origin = operand.data + bytes_of(operand, place_.offset(operand));
+    if (load.access.kind != Access::Kind::panel) continue;
+    const size_t size = size_of(operand.dtype);
+    moves_.transpose(size, scratch_.data() + program_.values[load.value].scratch,
+                     panel_pitch(program_.tiling.tile() * size) / size, inputs_[i].origin,
+                     load.access.starts.data(), place_.count, place_.rows);
+  }
+}
+
+void Interpreter::load(int64_t row) {
+  const int panel_axis = program_.tiling.panel_axis;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const auto& [operand, access, value, in_place, streams] = program_.loads[i];
+    const size_t size = size_of(operand->dtype);
+    const int64_t row_stride = panel_axis < 0 ? 0 : operand->strides[panel_axis];
+    std::byte*& address = addresses_[value];
+    if (!operand->buffer) {
+      const int64_t origin = place_.offset(*operand) + row * row_stride;
+      visit_size(size, [&, &starts = access.starts]<class T>(T) {
+        std::transform(starts.begin(), starts.begin() + place_.count, reinterpret_cast<T*>(address),
+                       [origin](int64_t start) { return origin + start; });
+      });
+      continue;
+    }
+    Input& input = inputs_[i];
+    std::byte* memory = input.origin + bytes_of(*operand, row * row_stride);
+    if (access.kind == Access::Kind::panel) {
+      address = scratch_.data() + program_.values[value].scratch +
+                row * panel_pitch(program_.tiling.tile() * size);
+    } else if (access.kind == Access::Kind::dense) {
+      address = memory;
+      if (!program_.memory_bound || !kPrefetchBytes) continue;
+      const std::byte* ahead =
+          memory + (panel_axis < 0 ? kPrefetchBytes : bytes_of(*operand, row_stride));
+      for (size_t line = 0; line < place_.count * size; line += 64)
+        __builtin_prefetch(ahead + line);
+    } else if (memory != input.loaded || place_.count > input.count) {
+      input.loaded = memory;
+      input.count = place_.count;
+      if (access.kind == Access::Kind::uniform) {
+        splat(address, memory, size);
+      } else {
+        moves_.read(size, address, memory, access.runs(place_.count));
+      }
+    }
+  }
+}
+
+void Interpreter::run_steps() {
+  std::byte* const* addresses = addresses_.data();
+  for (const TileProgram::Step& step : program_.steps) {
+    const void* args[] = {addresses[step.args[0]], addresses[step.args[1]],
+                          addresses[step.args[2]]};
+    step.kernel(addresses[step.out], args, step.uniform, place_.count);
+  }
+}
+
+void Interpreter::store(int64_t first, int64_t last) {
+  const Tiling& tiling = program_.tiling;
+  std::byte* outputs[kMaxStageOutputs];
+  tiling.seek(first, place_);
+  for (int64_t item = first; item < last; ++item, tiling.advance(place_)) {
+    locate_inputs();
+    for (int64_t row = 0; row < place_.rows; ++row) {
+      load(row);
+      for (size_t i = 0; i < program_.results.size(); ++i) {
+        const TileProgram::Transfer& result = program_.results[i];
+        const Operand& output = *result.operand;
+        outputs[i] = row == 0 ? output.data + bytes_of(output, place_.offset(output))
+                              : outputs[i] + bytes_of(output, output.strides[tiling.panel_axis]);
+        if (result.in_place) addresses_[result.value] = outputs[i];
+      }
+      run_steps();
+      for (size_t i = 0; i < program_.results.size(); ++i) {
+        const TileProgram::Transfer& result = program_.results[i];
+        const size_t size = size_of(result.operand->dtype);
+        const std::byte* tile = addresses_[result.value];
+        if (result.streams) {
+          moves_.stream(outputs[i], tile, place_.count * size);
+        } else if (!result.in_place) {
+          moves_.write(size, outputs[i], tile, result.access.runs(place_.count));
+        }
+      }
+    }
+  }
+  if (program_.memory_bound) moves_.end_streams();
+}
+
+Interpreter::Tile Interpreter::evaluate(int64_t item) {
+  program_.tiling.seek(item, place_);
+  locate_inputs();
+  load(0);
+  run_steps();
+  return {addresses_[program_.results[0].value], place_.count};
+}
+
+}  // namespace wootz::cpu

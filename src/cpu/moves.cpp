@@ -1,0 +1,166 @@
+#include "cpu/moves.h"
+
+#include <algorithm>
+#include <cstring>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/moves.cpp"
+#include <hwy/foreach_target.h>
+// After foreach_target.h, which includes this file once for each instruction set.
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace wootz::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr size_t kLine = 64;
+
+// A constant stride lets the compiler use vector loads and shuffles.
+template <int64_t stride, class T>
+HWY_INLINE void read_runs(T* tile, const T* memory, Runs runs) {
+  for (size_t run = 0; run < runs.runs; ++run, tile += runs.length) {
+    const T* from = memory + runs.starts[run];
+#pragma omp simd
+    for (int64_t i = 0; i < static_cast<int64_t>(runs.length); ++i) tile[i] = from[i * stride];
+  }
+}
+
+template <class T>
+void read_typed(T* tile, const T* memory, Runs runs) {
+  if (runs.length == 1) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < runs.runs; ++i) tile[i] = memory[runs.starts[i]];
+    return;
+  }
+  if (runs.stride == 1) return read_runs<1>(tile, memory, runs);
+  if (runs.stride == 0) return read_runs<0>(tile, memory, runs);
+  if (runs.stride == -1) return read_runs<-1>(tile, memory, runs);
+  if (runs.stride == 2) return read_runs<2>(tile, memory, runs);
+  for (size_t run = 0; run < runs.runs; ++run, tile += runs.length) {
+    const T* from = memory + runs.starts[run];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < runs.length; ++i) tile[i] = from[static_cast<int64_t>(i) * runs.stride];
+  }
+}
+
+template <class T>
+void write_typed(T* memory, const T* tile, Runs runs) {
+  if (runs.length == 1) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < runs.runs; ++i) memory[runs.starts[i]] = tile[i];
+    return;
+  }
+  for (size_t run = 0; run < runs.runs; ++run, tile += runs.length) {
+    T* to = memory + runs.starts[run];
+    if (runs.stride == 1) {
+      std::memcpy(to, tile, runs.length * sizeof(T));
+      continue;
+    }
+    for (size_t i = 0; i < runs.length; ++i) to[static_cast<int64_t>(i) * runs.stride] = tile[i];
+  }
+}
+
+// Squares of 16 bytes a side, each transposed by perfect shuffles.
+template <class T>
+void transpose_typed(T* panel, size_t pitch, const T* memory, const int64_t* offsets, size_t count,
+                     size_t rows) {
+  size_t whole_rows = 0;
+  size_t whole_columns = 0;
+#if HWY_TARGET != HWY_SCALAR
+  constexpr size_t kSide = 16 / sizeof(T);
+  constexpr size_t kAhead = 16;
+  const hn::Full128<T> d;
+  whole_rows = rows / kSide * kSide;
+  whole_columns = count / kSide * kSide;
+  for (size_t column = 0; column < whole_columns; column += kSide) {
+    const T* from[kSide];
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kSide; ++i) from[i] = memory + offsets[column + i];
+    for (size_t i = column + kAhead; i < std::min(count, column + kAhead + kSide); ++i) {
+      for (size_t row = 0; row < rows + kLine / sizeof(T) - 1; row += kLine / sizeof(T)) {
+        __builtin_prefetch(memory + offsets[i] + std::min(row, rows - 1));
+      }
+    }
+    for (size_t row = 0; row < whole_rows; row += kSide) {
+      hn::Vec<decltype(d)> square[2][kSide];
+#pragma GCC unroll 16
+      for (size_t i = 0; i < kSide; ++i) square[0][i] = hn::LoadU(d, from[i] + row);
+      size_t now = 0;
+#pragma GCC unroll 4
+      for (size_t round = 1; round < kSide; round *= 2, now ^= 1) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < kSide / 2; ++i) {
+          const auto a = square[now][i];
+          const auto b = square[now][i + kSide / 2];
+          square[now ^ 1][2 * i] = hn::InterleaveLower(d, a, b);
+          square[now ^ 1][2 * i + 1] = hn::InterleaveUpper(d, a, b);
+        }
+      }
+#pragma GCC unroll 16
+      for (size_t i = 0; i < kSide; ++i) {
+        hn::StoreU(square[now][i], d, panel + (row + i) * pitch + column);
+      }
+    }
+  }
+#endif
+  for (size_t row = 0; row < rows; ++row) {
+    for (size_t i = row < whole_rows ? whole_columns : 0; i < count; ++i) {
+      panel[row * pitch + i] = memory[offsets[i] + static_cast<int64_t>(row)];
+    }
+  }
+}
+
+void read(size_t size, void* tile, const void* memory, const Runs& runs) {
+  visit_size(size, [&]<class T>(T) {
+    read_typed(static_cast<T*>(tile), static_cast<const T*>(memory), runs);
+  });
+}
+
+void write(size_t size, void* memory, const void* tile, const Runs& runs) {
+  visit_size(size, [&]<class T>(T) {
+    write_typed(static_cast<T*>(memory), static_cast<const T*>(tile), runs);
+  });
+}
+
+void transpose(size_t size, void* panel, size_t pitch, const void* memory, const int64_t* offsets,
+               size_t count, size_t rows) {
+  visit_size(size, [&]<class T>(T) {
+    transpose_typed(static_cast<T*>(panel), pitch, static_cast<const T*>(memory), offsets, count,
+                    rows);
+  });
+}
+
+// Only whole cache lines are streamed.
+void stream(void* memory, const void* tile, size_t bytes) {
+  const hn::ScalableTag<uint8_t> d;
+  auto* to = static_cast<uint8_t*>(memory);
+  const auto* from = static_cast<const uint8_t*>(tile);
+  const size_t head = std::min(bytes, -reinterpret_cast<uintptr_t>(to) % kLine);
+  const size_t end = head + (bytes - head) / kLine * kLine;
+  if (head > 0) std::memcpy(to, from, head);
+#pragma GCC unroll 4
+  for (size_t i = head; i < end; i += hn::Lanes(d)) hn::Stream(hn::LoadU(d, from + i), d, to + i);
+  if (end < bytes) std::memcpy(to + end, from + end, bytes - end);
+}
+
+void end_streams() { hwy::FlushStream(); }
+
+Moves target_moves() { return {read, write, transpose, stream, end_streams}; }
+
+}  // namespace wootz::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace wootz::cpu {
+
+HWY_EXPORT(target_moves);
+
+const Moves& moves() {
+  static const Moves chosen = HWY_DYNAMIC_DISPATCH(target_moves)();
+  return chosen;
+}
+
+}  // namespace wootz::cpu
+#endif

@@ -1,0 +1,28 @@
+#include "cpu/tail.h"
+
+#include <cstring>
+
+namespace wootz::cpu {
+
+void finish_tail(Kernel kernel, KernelShape shape, void* out, const void* const* args,
+                 unsigned uniform, size_t count) {
+  const size_t rest = count & (shape.lanes - 1);
+  const size_t done = count - rest;
+  alignas(64) std::byte padded[4][kSplatBytes];
+  std::memset(padded, 0x3c, sizeof padded);  // An ordinary number in every float type.
+  const void* vectors[3];
+  const auto tail_of = [&](int i) {
+    return static_cast<std::byte*>(const_cast<void*>(args[i])) + done * shape.arg_bytes[i];
+  };
+  for (int i = 0; i < 3 && shape.arg_bytes[i] > 0; ++i) {
+    vectors[i] = (uniform >> i & 1) != 0
+                     ? args[i]
+                     : std::memcpy(padded[i], tail_of(i), rest * shape.arg_bytes[i]);
+  }
+  kernel(padded[3], vectors, uniform, shape.lanes);
+  std::memcpy(static_cast<std::byte*>(out) + done * shape.out_bytes, padded[3],
+              rest * shape.out_bytes);
+  if (shape.writes_last_arg) std::memcpy(tail_of(2), padded[2], rest * shape.arg_bytes[2]);
+}
+
+}  // namespace wootz::cpu

@@ -1,0 +1,170 @@
+#include "cpu/tile_program.h"
+
+#include <bit>
+
+#include "core/shape.h"
+
+namespace wootz::cpu {
+namespace {
+
+int64_t tune(const char* n, int64_t d) {
+  const char* e = getenv(n);
+  return e ? atoll(e) : d;
+}
+const int64_t kCachedBytes = tune("T_CACHED", 16 << 20);
+const int64_t kStreamBytes = tune("T_STREAM", 16 << 20);
+const int64_t kMemoryTileBytes = tune("T_MTILE", 1024);
+const int64_t kCachedTileBytes = tune("T_CTILE", 4096);
+
+int64_t bytes_touched(const Stage& stage) {
+  int64_t total = 0;
+  const auto add = [&](const Operand& operand) {
+    auto bytes = static_cast<int64_t>(size_of(operand.dtype));
+    for (size_t axis = 0; axis < stage.shape.size(); ++axis) {
+      if (operand.strides[axis] != 0) bytes *= stage.shape[axis];
+    }
+    total += bytes;
+  };
+  std::ranges::for_each(stage.inputs, add);
+  std::ranges::for_each(stage.outputs, add);
+  return total;
+}
+
+size_t widest_element(const Program& program) {
+  size_t widest = 1;
+  for (const Instruction& each : program.code) widest = std::max(widest, size_of(each.dtype));
+  return widest;
+}
+
+}  // namespace
+
+TileProgram::TileProgram(const Stage& stage, const Program& program, bool stores)
+    : program(program),
+      memory_bound(stores && bytes_touched(stage) > kCachedBytes),
+      tiling(stage, (memory_bound ? kMemoryTileBytes : kCachedTileBytes) / widest_element(program),
+             stores) {
+  add_values(stage);
+  add_results(stage, stores);
+  add_steps();
+}
+
+size_t TileProgram::reserve(size_t bytes) {
+  return std::exchange(scratch_bytes, scratch_bytes + (bytes + 63) / 64 * 64);
+}
+
+void TileProgram::add_values(const Stage& stage) {
+  values.resize(program.code.size());
+  for (int i = 0; i < std::ssize(program.code); ++i) {
+    const Instruction& instruction = program.code[i];
+    Value& value = values[i];
+    for (int arg = 0; arg < info(instruction.op).arity; ++arg) {
+      values[instruction.args[arg]].last_read = i;
+    }
+    if (instruction.op == Op::Constant) {
+      value = {.scratch = reserve(kSplatBytes), .made = -1, .uniform = true};
+    } else if (instruction.op == Op::Load || instruction.op == Op::Position) {
+      const Operand& input = stage.inputs[instruction.args[0]];
+      loads.push_back({&input, tiling.access(input, true), static_cast<uint16_t>(i)});
+      const Access::Kind kind = input.buffer ? loads.back().access.kind : Access::Kind::runs;
+      const size_t tile = tiling.tile() * size_of(input.dtype);
+      value = {.made = -1, .uniform = kind == Access::Kind::uniform};
+      if (kind == Access::Kind::uniform) value.scratch = reserve(kSplatBytes);
+      if (kind == Access::Kind::runs) value.scratch = reserve(tile);
+      if (kind == Access::Kind::panel) {
+        value.scratch = reserve(panel_pitch(tile) * tiling.panel_rows);
+      }
+    } else {
+      value.made = i;
+    }
+  }
+}
+
+// The later instruction that gives the other result of this division, or -1.
+int TileProgram::partner(int division) const {
+  const Instruction& first = program.code[division];
+  if (first.op != Op::FloorDivide && first.op != Op::Remainder) return -1;
+  const auto same = [&](uint16_t a, uint16_t b) {
+    const Instruction& x = program.code[a];
+    const Instruction& y = program.code[b];
+    return a == b || (x.op == Op::Constant && y.op == Op::Constant && x.dtype == y.dtype &&
+                      program.constants[x.args[0]] == program.constants[y.args[0]]);
+  };
+  const Op other = first.op == Op::Remainder ? Op::FloorDivide : Op::Remainder;
+  for (int i = division + 1; i < std::ssize(program.code); ++i) {
+    const Instruction& second = program.code[i];
+    if (second.op == other && values[i].made == i && same(first.args[0], second.args[0]) &&
+        same(first.args[1], second.args[1])) {
+      return i;
+    }
+  }
+  return -1;
+}
+
+void TileProgram::add_results(const Stage& stage, bool stores) {
+  for (size_t i = 0; i < program.results.size(); ++i) {
+    const uint16_t value = program.results[i];
+    values[value].last_read = kMaxStageOps;
+    const Operand& output = stage.outputs[i];
+    results.push_back({&output, stores ? tiling.access(output, false) : Access(), value});
+    results.back().in_place = stores && results.back().access.kind == Access::Kind::dense;
+  }
+}
+
+void TileProgram::add_steps() {
+  const size_t register_bytes = tiling.tile() * widest_element(program);
+  SmallVector<size_t, 8> unused;
+  const auto give_register = [&](Value& value) {
+    if (unused.empty()) unused.push_back(reserve(register_bytes));
+    value.scratch = unused.back();
+    unused.pop_back();
+  };
+  for (int i = 0; i < std::ssize(program.code); ++i) {
+    const Instruction& instruction = program.code[i];
+    const int arity = info(instruction.op).arity;
+    if (values[i].made == i) {
+      Step step{nullptr, static_cast<uint16_t>(i), {}, 0};
+      for (int arg = 0; arg < arity; ++arg) {
+        step.args[arg] = instruction.args[arg];
+        step.uniform |= static_cast<unsigned>(values[step.args[arg]].uniform) << arg;
+      }
+      const Dtype operands = program.code[instruction.args[arity - 1]].dtype;
+      give_register(values[i]);
+      if (const int other = partner(i); other >= 0) {
+        values[other].made = i;
+        give_register(values[other]);
+        step.kernel = divmod_kernel(operands);
+        step.args[2] = other;
+        if (instruction.op == Op::Remainder) std::swap(step.out, step.args[2]);
+      } else {
+        step.kernel = instruction.op == Op::Cast ? cast_kernel(operands, instruction.dtype)
+                                                 : kernel_for(instruction.op, operands);
+      }
+      steps.push_back(step);
+    }
+    for (int arg = 0; arg < arity; ++arg) {
+      Value& value = values[instruction.args[arg]];
+      if (value.made < 0 || value.last_read != i) continue;
+      unused.push_back(value.scratch);
+      value.last_read = -1;
+    }
+  }
+
+  for (Transfer& result : results) {
+    const Dtype dtype = program.code[result.value].dtype;
+    if (values[result.value].uniform) {  // Results are whole tiles.
+      steps.push_back(
+          {cast_kernel(dtype, dtype), static_cast<uint16_t>(values.size()), {result.value}, 1});
+      result.value = values.size();
+      give_register(values.emplace_back(Value{.made = kMaxStageOps}));
+    }
+    // A donated input's lines are in the cache already, and must be read before they are written.
+    const int made = values[result.value].made;
+    const auto donor = std::ranges::find(loads, result.operand->data,
+                                         [](const Transfer& load) { return load.operand->data; });
+    result.streams = result.in_place && memory_bound && donor == loads.end() && kStreamBytes;
+    result.in_place &= made >= 0 && !result.streams &&
+                       (donor == loads.end() || values[donor->value].last_read <= made);
+  }
+}
+
+}  // namespace wootz::cpu

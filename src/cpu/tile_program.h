@@ -1,0 +1,58 @@
+#pragma once
+
+#include "cpu/kernels.h"
+#include "cpu/tiling.h"
+
+namespace wootz::cpu {
+
+inline constexpr int64_t kMaxTileBytes = 4096;
+
+/// The bytes between the rows of a panel: an odd number of cache lines, so that they use every set.
+constexpr size_t panel_pitch(size_t tile_bytes) { return ((tile_bytes + 63) / 64 | 1) * 64; }
+
+/// A stage's program, lowered to calls of kernels on tiles. Each value has an address: a register
+/// in the thread's scratch memory or, where the layout allows, the operand's own memory.
+struct TileProgram {
+  /// With `stores`, the results go to the stage's outputs; without, the caller reads the first.
+  TileProgram(const Stage& stage, const Program& program, bool stores);
+
+  struct Step {
+    Kernel kernel;
+    uint16_t out;
+    uint16_t args[3];
+    unsigned uniform;
+  };
+  struct Transfer {
+    const Operand* operand;
+    Access access;
+    uint16_t value;
+    bool in_place = false;  ///< For a store: the step writes the output itself.
+    bool streams = false;   ///< For a store: it goes around the cache.
+  };
+  struct Value {
+    size_t scratch = 0;  ///< Where its register is.
+    int made = 0;        ///< The instruction whose step computes it; -1 if none does.
+    int last_read = -1;
+    bool uniform = false;
+  };
+
+  const Program& program;
+  /// Whether the stage is too large for the cache. Then tiles are short and inputs are prefetched,
+  /// so that memory is busy while the steps run.
+  const bool memory_bound;
+  const Tiling tiling;
+  SmallVector<Value, 16> values;
+  SmallVector<Transfer, 4> loads;
+  SmallVector<Step, 8> steps;
+  SmallVector<Transfer, 2> results;
+  size_t scratch_bytes = 0;
+
+ private:
+  void add_values(const Stage& stage);
+  void add_results(const Stage& stage, bool stores);
+  void add_steps();
+  int partner(int division) const;
+  size_t reserve(size_t bytes);
+};
+
+}  // namespace wootz::cpu

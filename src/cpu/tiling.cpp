@@ -1,0 +1,106 @@
+#include "cpu/tiling.h"
+
+#include <bit>
+#include <cstdlib>
+
+#include "core/shape.h"
+#include "cpu/threads.h"
+
+namespace wootz::cpu {
+namespace {
+
+int64_t tune(const char* n, int64_t d) {
+  const char* e = getenv(n);
+  return e ? atoll(e) : d;
+}
+// A panel reads this much of each source row, and its tiles are short enough that it stays in L2.
+const int64_t kPanelRowBytes = tune("T_PROW", 256);
+const int64_t kPanelTile = tune("T_PTILE", 512);
+// With fewer elements inside the panel axis, a tile reads few enough source rows at once as it is.
+constexpr int64_t kMinPanelTile = 32;
+// Shorter runs are copied an element at a time.
+constexpr size_t kMinRun = 8;
+
+}  // namespace
+
+bool Tiling::is_transposed(const Operand& input, int along) const {
+  return input.buffer && input.strides[along] == 1 && std::abs(input.strides.back()) > 1;
+}
+
+Tiling::Tiling(const Stage& stage, int64_t capacity, bool allow_panels)
+    : shape(stage.shape), axis(static_cast<int>(shape.size()) - 1) {
+  for (int along = 0; allow_panels && along < axis && panel_axis < 0; ++along) {
+    if (extent_product(shape, along + 1, shape.size()) < kMinPanelTile) break;
+    for (const Operand& input : stage.inputs) {
+      if (!is_transposed(input, along)) continue;
+      const int64_t most = kPanelRowBytes / static_cast<int64_t>(size_of(input.dtype));
+      panel_axis = along;
+      panel_rows = std::min(shape[along], most);
+      capacity = kPanelTile;
+    }
+  }
+  while (axis > panel_axis + 1 && 2 * block * shape[axis] <= capacity) block *= shape[axis--];
+  // Tiles of whole cache lines and vectors, where the capacity allows.
+  const int64_t unit = 64 >> std::min(std::countr_zero(static_cast<uint64_t>(block)), 6);
+  chunk = capacity / block;
+  chunk = std::min(shape[axis], chunk >= unit ? chunk / unit * unit : chunk);
+  for (int along = 0; along <= axis; ++along) items *= ceil_div(shape[along], step(along));
+}
+
+Access Tiling::access(const Operand& operand, bool is_input) const {
+  const Strides& strides = operand.strides;
+  int outer = static_cast<int>(shape.size()) - 1;  // The outermost axis of a run.
+  Access access{Access::Kind::runs, strides[outer], 1, {}};
+  while (outer > axis && strides[outer - 1] == strides[outer] * shape[outer]) --outer;
+  if (is_input && panel_axis >= 0 && is_transposed(operand, panel_axis)) {
+    access.kind = Access::Kind::panel;
+  } else if (outer == axis) {
+    if (access.stride == 1) access.kind = Access::Kind::dense;
+    if (access.stride == 0) access.kind = Access::Kind::uniform;
+    if (operand.buffer) return access;
+  } else {
+    access.length = extent_product(shape, outer, shape.size());
+  }
+  if (access.length < kMinRun || !operand.buffer) {
+    access.length = 1;
+    outer = static_cast<int>(shape.size());
+  }
+  access.starts.reserve(tile() / access.length);
+  access.starts.push_back(0);
+  for (int along = outer - 1; along >= axis; --along) {
+    const size_t inside = access.starts.size();
+    const size_t total = inside * (along == axis ? chunk : shape[along]);
+    for (size_t i = inside; i < total; ++i) {
+      access.starts.push_back(access.starts[i - inside] + strides[along]);
+    }
+  }
+  return access;
+}
+
+void Tiling::seek(int64_t item, Place& place) const {
+  place.index.resize(axis + 1);
+  for (int along = axis; along > 0; --along) {
+    const int64_t steps = ceil_div(shape[along], step(along));
+    place.index[along] = item % steps * step(along);
+    item /= steps;
+  }
+  place.index[0] = item * step(0);
+  measure(place);
+}
+
+void Tiling::advance(Place& place) const {
+  for (int along = axis; along >= 0; --along) {
+    place.index[along] += step(along);
+    if (place.index[along] < shape[along]) break;
+    place.index[along] = 0;
+  }
+  measure(place);
+}
+
+void Tiling::measure(Place& place) const {
+  place.count = std::min(chunk, shape[axis] - place.index[axis]) * block;
+  place.rows =
+      panel_axis < 0 ? 1 : std::min(panel_rows, shape[panel_axis] - place.index[panel_axis]);
+}
+
+}  // namespace wootz::cpu

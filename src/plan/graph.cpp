@@ -1,0 +1,181 @@
+#include "plan/graph.h"
+
+namespace wootz::plan {
+namespace {
+
+// Maps of equal size differ at most by leading axes of extent 1.
+bool same_pass(const Node& a, const Node& b) {
+  return a.size == b.size && a.stream.device == b.stream.device;
+}
+
+bool is_division(const Node& node) {
+  const Op op = node.as<Map>()->op;
+  return op == Op::FloorDivide || op == Op::Remainder;
+}
+
+// Whether the stage of `reader` runs a program for that input.
+bool takes_prologue(const Node& reader, size_t input) {
+  return reader.as<Reduce>() != nullptr || reader.as<Concatenate>() != nullptr ||
+         reader.as<SliceUpdate>() != nullptr || (reader.as<Scatter>() != nullptr && input == 0);
+}
+
+bool needs_row_major(const Node& reader) {
+  return reader.as<Reshape>() != nullptr || reader.as<Reinterpret>() != nullptr ||
+         reader.as<Scan>() != nullptr || reader.as<Sort>() != nullptr;
+}
+
+// An empty array needs none of its inputs.
+std::span<array> needed_inputs(Node& node) {
+  return node.size == 0 ? std::span<array>() : std::span<array>(node.inputs);
+}
+
+}  // namespace
+
+void Graph::build(std::span<const array> outputs) {
+  for (const array& output : outputs) {
+    if (output.node()->buffer || is_immediate(*output.node())) continue;
+    collect(output.node());
+    (*this)[*output.node()].held = true;
+  }
+  measure();
+  group();
+  link();
+  for (const array& output : outputs) {
+    if (output.node()->slot >= 0) order((*this)[*output.node()].unit);
+  }
+}
+
+void Graph::clear() {
+  for (const Entry& entry : entries_) entry.node->slot = -1;
+  entries_.clear();
+  schedule_.clear();
+  stack_.clear();
+}
+
+void Graph::collect(Node* output) {
+  if (output->slot < 0) stack_.push_back({output, 0});
+  while (!stack_.empty()) {
+    auto& [node, next] = stack_.back();
+    if (next < needed_inputs(*node).size()) {
+      Node* input = node->inputs[next++].node();
+      if (input->slot < 0 && !is_immediate(*input)) stack_.push_back({input, 0});
+      continue;
+    }
+    const int slot = static_cast<int>(entries_.size());
+    const bool pending = !node->buffer;
+    entries_.push_back({.node = node,
+                        .pending = pending,
+                        .map = pending && node->size > 0 && node->as<Map>() != nullptr,
+                        .unit = slot});
+    node->slot = slot;
+    stack_.pop_back();
+  }
+}
+
+// Readers come before their inputs here, so an entry's counts are final when it is reached.
+void Graph::measure() {
+  for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
+    if (!entry->pending) continue;
+    Node& node = *entry->node;
+    entry->held |= node.refs.load(std::memory_order_acquire) > entry->uses;
+    const bool private_map = entry->map && !entry->held && entry->uses == 1;
+    entry->prologue &= private_map;
+    entry->inlined &= private_map && node.as<Map>()->op == Op::Cast;
+    const std::span<array> inputs = needed_inputs(node);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Node& source = *inputs[i].node();
+      if (source.slot < 0) continue;
+      Entry& input = (*this)[source];
+      ++input.uses;
+      if (!input.pending) continue;
+      // A cast of a pending map had better join that map's group.
+      entry->inlined &= !input.map;
+      const bool fuses = entry->map && input.map && same_pass(node, source);
+      input.depth = std::max(input.depth, entry->depth + (fuses ? 0 : 1));
+      if (entry->map) {
+        input.inlined = source.size < node.size;
+      } else {
+        input.row_major |= needs_row_major(node);
+        input.prologue = takes_prologue(node, i) && source.stream.device == node.stream.device;
+      }
+    }
+  }
+}
+
+int Graph::find(int slot) {
+  while (entries_[slot].unit != slot) {
+    slot = entries_[slot].unit = entries_[entries_[slot].unit].unit;
+  }
+  return slot;
+}
+
+void Graph::group() {
+  const auto join = [this](int a, int b) {
+    const Entry& x = entries_[a];
+    const Entry& y = entries_[b];
+    if (!y.map || y.inlined || x.depth != y.depth || !same_pass(*x.node, *y.node)) return;
+    a = find(a);
+    b = find(b);
+    entries_[std::max(a, b)].unit = std::min(a, b);
+  };
+  for (int slot = 0; slot < std::ssize(entries_); ++slot) {
+    const Entry& entry = entries_[slot];
+    if (!entry.map || entry.inlined) continue;
+    // Maps that only share an input share a pass if both are stored anyway, or divide alike.
+    // Others stay apart, each free to become the prologue of its reader.
+    const bool sociable = entry.depth == 0 || is_division(*entry.node);
+    for (const array& source : entry.node->inputs) {
+      if (source.node()->slot < 0) continue;
+      join(slot, source.node()->slot);
+      Entry& input = (*this)[*source.node()];
+      if (!sociable || input.node->size != entry.node->size) continue;
+      if (input.reader >= 0 && entries_[input.reader].node->shape == entry.node->shape) {
+        join(slot, input.reader);
+      }
+      input.reader = slot;
+    }
+  }
+}
+
+void Graph::link() {
+  const auto mark_exported = [this](Entry& entry) {
+    if (!std::exchange(entry.exported, true)) ++entries_[entry.unit].exports;
+  };
+  for (int slot = 0; slot < std::ssize(entries_); ++slot) {
+    Entry& entry = entries_[slot];
+    if (!entry.pending) continue;
+    entry.unit = find(slot);
+    Entry& first = entries_[entry.unit];
+    if (first.last >= 0) entries_[first.last].next = slot;
+    first.last = slot;
+    if (entry.held) mark_exported(entry);
+    for (const array& source : needed_inputs(*entry.node)) {
+      if (source.node()->slot < 0) continue;
+      Entry& input = (*this)[*source.node()];
+      if (input.unit != entry.unit) mark_exported(input);
+    }
+  }
+}
+
+// Depth first, so that a value is used soon after it is made, and few are alive at once.
+void Graph::order(int unit) {
+  const auto visit = [this](Entry& first) {
+    if (first.pending && !std::exchange(first.visited, true)) stack_.push_back({first.node, 0});
+  };
+  visit(entries_[unit]);
+  while (!stack_.empty()) {
+    auto& [node, next] = stack_.back();
+    const Entry& entry = (*this)[*node];
+    if (next < needed_inputs(*node).size()) {
+      const Node& input = *node->inputs[next++].node();
+      if (input.slot >= 0) visit(entries_[(*this)[input].unit]);
+    } else if (entry.next >= 0) {
+      stack_.back() = {entries_[entry.next].node, 0};
+    } else {
+      schedule_.push_back(entry.unit);
+      stack_.pop_back();
+    }
+  }
+}
+
+}  // namespace wootz::plan

@@ -1,0 +1,69 @@
+#include <fmt/format.h>
+
+#include <cmath>
+#include <ostream>
+
+#include "core/node.h"
+#include "runtime/host.h"
+
+namespace wootz {
+namespace {
+
+constexpr int64_t kEdgeItems = 3;
+
+std::string format_real(double x) { return std::isnan(x) ? "nan" : fmt::format("{:g}", x); }
+
+template <class T>
+std::string format_element(T x) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return x ? "True" : "False";
+  } else if constexpr (std::is_integral_v<T>) {
+    return fmt::to_string(+x);
+  } else if constexpr (std::is_same_v<T, complex64_t>) {
+    const std::string imaginary = format_real(x.imag());
+    return format_real(x.real()) + (imaginary[0] == '-' ? "" : "+") + imaginary + "j";
+  } else {
+    return format_real(x);
+  }
+}
+
+template <class T>
+void print_axis(std::ostream& out, const Node& node, const T* data, size_t axis) {
+  if (axis == node.shape.size()) {
+    out << format_element(*data);
+    return;
+  }
+  const int64_t extent = node.shape[axis];
+  const std::string separator =
+      axis + 1 == node.shape.size() ? ", " : ",\n" + std::string(axis + sizeof "array(", ' ');
+  out << '[';
+  for (int64_t i = 0; i < extent; ++i) {
+    if (i > 0) out << separator;
+    if (i == kEdgeItems && extent > 2 * kEdgeItems) {
+      out << "..." << separator;
+      i = extent - kEdgeItems;
+    }
+    print_axis(out, node, data + i * node.strides[axis], axis + 1);
+  }
+  out << ']';
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& out, const array& a) {
+  const std::byte* data = host_origin(a);
+  out << "array(";
+  visit_dtype(a.dtype(), [&]<class T>(std::type_identity<T>) {
+    print_axis(out, *a.node(), reinterpret_cast<const T*>(data), 0);
+  });
+  return out << ", dtype=" << a.dtype() << ')';
+}
+
+std::ostream& operator<<(std::ostream& out, Dtype dtype) { return out << to_string(dtype); }
+std::ostream& operator<<(std::ostream& out, Device device) { return out << to_string(device); }
+
+std::ostream& operator<<(std::ostream& out, const Stream& stream) {
+  return out << "Stream(" << stream.device << ", " << stream.index << ')';
+}
+
+}  // namespace wootz

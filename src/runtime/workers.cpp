@@ -1,0 +1,125 @@
+#include <pthread.h>
+
+#include <condition_variable>
+#include <deque>
+#include <thread>
+#include <tuple>
+
+#include "core/node.h"
+#include "runtime/launch.h"
+#include "wootz/eval.h"
+
+// The threads behind async_eval, one for each stream that has used it.
+namespace wootz {
+namespace {
+
+// How far a worker runs ahead of its GPU. It bounds the chain of jobs whose outcome is unknown.
+constexpr size_t kMaxJobsInFlight = 8;
+
+class Worker {
+ public:
+  Worker() {
+    std::thread([this] { serve(); }).detach();
+  }
+
+  void enqueue(std::vector<array> outputs) {
+    const std::lock_guard lock(mutex_);
+    queue_.push_back(std::move(outputs));
+    ++enqueued_;
+    changed_.notify_all();
+  }
+
+  // Waits until what is enqueued now has been launched, and returns the jobs that may still run.
+  std::deque<std::shared_ptr<Job>> drain() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this, target = enqueued_] { return launched_ >= target; });
+    return in_flight_;
+  }
+
+ private:
+  [[noreturn]] void serve() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      changed_.wait(lock, [this] { return !queue_.empty(); });
+      std::vector<array> outputs = std::move(queue_.front());
+      queue_.pop_front();
+      lock.unlock();
+      std::shared_ptr<Job> job;
+      try {
+        if (in_flight_.size() == kMaxJobsInFlight) in_flight_.front()->settle();
+        job = launch(outputs, [&] { outputs.clear(); });
+      } catch (...) {  // The arrays stay pending, so whoever reads one meets the error again.
+        outputs.clear();
+      }
+      lock.lock();
+      if (in_flight_.size() == kMaxJobsInFlight) in_flight_.pop_front();
+      if (job) in_flight_.push_back(std::move(job));
+      ++launched_;
+      changed_.notify_all();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::vector<array>> queue_;
+  std::deque<std::shared_ptr<Job>> in_flight_;
+  uint64_t enqueued_ = 0;
+  uint64_t launched_ = 0;
+};
+
+// Workers finish their queues before an exit or a fork, and a forked child starts its own.
+class Workers {
+ public:
+  static Workers& instance() {
+    static Workers* current = [] {
+      // Handlers run in reverse before a fork, and draining needs the locks that these two take.
+      graph_lock();
+      allocate_host(size_t{1} << 20);
+      const auto drain = [] { current->drain(); };
+      pthread_atfork(drain, nullptr, [] { current = new Workers; });
+      std::atexit(drain);
+      return new Workers;
+    }();
+    return *current;
+  }
+
+  Worker* find(Stream stream, bool create) {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [owner, worker] : workers_) {
+      if (owner == stream) return worker;
+    }
+    return create ? workers_.emplace_back(stream, new Worker).second : nullptr;
+  }
+
+ private:
+  void drain() {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [stream, worker] : workers_) worker->drain();
+  }
+
+  std::mutex mutex_;
+  std::vector<std::pair<Stream, Worker*>> workers_;
+};
+
+}  // namespace
+
+void async_eval(std::vector<array> outputs) {
+  // Each array goes to its own stream; those of one stream are planned together, and so can fuse.
+  while (!outputs.empty()) {
+    const Stream stream = outputs.back().node()->stream;
+    const auto first = std::stable_partition(
+        outputs.begin(), outputs.end(), [&](const array& a) { return a.node()->stream != stream; });
+    std::vector<array> batch(std::make_move_iterator(first),
+                             std::make_move_iterator(outputs.end()));
+    outputs.erase(first, outputs.end());
+    Workers::instance().find(stream, true)->enqueue(std::move(batch));
+  }
+}
+
+void synchronize(const StreamOrDevice& s) {
+  Worker* worker = Workers::instance().find(to_stream(s), false);
+  if (worker == nullptr) return;
+  for (const std::shared_ptr<Job>& job : worker->drain()) job->settle();
+}
+
+}  // namespace wootz
