@@ -16,6 +16,15 @@ bool same_bits(T a, T b) {
   return scalar::bit_cast<Bits<T>>(a) == scalar::bit_cast<Bits<T>>(b);
 }
 
+/// `keep ? a : b` without a branch, since which slots were touched is hard to predict.
+template <class T>
+T blend(bool keep, T a, T b) {
+  const Bits<T> mask = Bits<T>(0) - keep;
+  const Bits<T> bits =
+      (scalar::bit_cast<Bits<T>>(a) & mask) | (scalar::bit_cast<Bits<T>>(b) & ~mask);
+  return scalar::bit_cast<T>(bits);
+}
+
 template <class T>
 struct LastFold {
   struct State {
@@ -42,7 +51,8 @@ struct RankFold {
   static State merge(State a, State b) { return a < b ? b : a; }
   static T onto(T target, State state) {
     const State key = (merge(lift(target), state) + weakest()) ^ kFlip;
-    return bit_cast<T>(State(kMagnitude && (key & kSign) == 0 ? ~key : key ^ kBias));
+    const State negative = kMagnitude ? (key >> (8 * sizeof(T) - 1)) - 1 : 0;
+    return bit_cast<T>(State(key ^ (negative | kBias)));
   }
 
  private:
@@ -70,7 +80,7 @@ struct PlainFold {
   static State lift(T x) { return x; }
   static State merge(State a, State b) { return apply<Formula>(a, b); }
   static T onto(T target, State state) {
-    return kIsFloat<T> && same_bits(state, empty()) ? target : merge(target, state);
+    return blend(kIsFloat<T> && same_bits(state, empty()), target, merge(target, state));
   }
 };
 
@@ -83,7 +93,7 @@ struct WideFold : PlainFold<Formula, double> {
   static double lift(T x) { return cast<double>(x); }
   static T onto(T target, double state) {
     const T result = cast<T>(cast<float>(Base::merge(lift(target), state)));
-    return same_bits(state, Base::empty()) ? target : result;
+    return blend(same_bits(state, Base::empty()), target, result);
   }
 };
 

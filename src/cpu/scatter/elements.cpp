@@ -16,6 +16,8 @@ constexpr int64_t kMaxPieces = 64;
 constexpr int64_t kMaxWindows = 16;
 // Pieces pay for clearing and merging their bins from this many updates to each bin.
 constexpr int64_t kUpdatesPerBin = 16;
+// A second piece pays sooner, since without it two threads must both read every index.
+constexpr int64_t kUpdatesPerBinOfTwo = 3;
 // With more slots than this to each update, a hash table is cheaper than a bin for every slot.
 constexpr int64_t kSlotsPerUpdate = 6;
 
@@ -94,8 +96,11 @@ class ElementScatter {
 
  private:
   int64_t choose_pieces() const {
-    const int64_t pieces = std::min({plane_updates_ / kTaskUpdates, kMaxPieces / groups_,
-                                     plane_updates_ / plane_slots_ / kUpdatesPerBin});
+    const int64_t per_bin = plane_updates_ / plane_slots_;
+    const int64_t affordable =
+        std::max<int64_t>(per_bin / kUpdatesPerBin, per_bin >= kUpdatesPerBinOfTwo ? 2 : 1);
+    const int64_t pieces =
+        std::min({plane_updates_ / kTaskUpdates, kMaxPieces / groups_, affordable});
     return std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(pieces, 1)));
   }
 
@@ -129,9 +134,9 @@ class ElementScatter {
       const int64_t known = numbers.size();
       numbers.look_up(tile.slots, tile.length, found);
       loops_.clear(states.data() + known * loops_.state_size, numbers.size() - known);
-      loops_.accumulate(states.data(), {found, tile.values, tile.length});
+      loops_.accumulate(states.data(), {found, tile.values, tile.length, 0});
     });
-    loops_.combine(target(window), {numbers.slots(), states.data(), numbers.size()});
+    loops_.combine(target(window), {numbers.slots(), states.data(), numbers.size(), window.size()});
   }
 
   // Here each group is one plane.

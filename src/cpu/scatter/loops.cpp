@@ -7,6 +7,26 @@
 namespace wootz::cpu::scatter {
 namespace {
 
+// Calls `update(elements[slots[k]], k)` in order, fetching ahead if the window outgrows the cache.
+template <class Element, class Update>
+void for_each(Element* elements, Tile tile, Update update) {
+  constexpr int64_t kCacheBytes = 1 << 19;
+  constexpr int64_t kAhead = 32;
+  int64_t k = 0;
+  if (tile.width * static_cast<int64_t>(sizeof(Element)) > kCacheBytes) {
+    for (int64_t next = 0; next < std::min(kAhead, tile.length); ++next) {
+      __builtin_prefetch(elements + tile.slots[next]);
+    }
+#pragma GCC unroll 2
+    for (; k < tile.length - kAhead; ++k) {
+      __builtin_prefetch(elements + tile.slots[k + kAhead]);
+      update(elements[tile.slots[k]], k);
+    }
+  }
+#pragma GCC unroll 4
+  for (; k < tile.length; ++k) update(elements[tile.slots[k]], k);
+}
+
 template <class Formula, class T>
 struct LoopsOf {
   using Fold = scalar::Fold<Formula, T>;
@@ -16,14 +36,11 @@ struct LoopsOf {
     std::fill_n(static_cast<State*>(states), length, Fold::empty());
   }
 
-  static void accumulate(void* data, Tile tile) {
-    auto* states = static_cast<State*>(data);
+  static void accumulate(void* states, Tile tile) {
     const auto* values = static_cast<const T*>(tile.values);
-#pragma GCC unroll 4
-    for (int64_t k = 0; k < tile.length; ++k) {
-      State& state = states[tile.slots[k]];
+    for_each(static_cast<State*>(states), tile, [values](State& state, int64_t k) {
       state = Fold::merge(state, Fold::lift(values[k]));
-    }
+    });
   }
 
   static void merge(void* data, const void* later, int64_t length) {
@@ -40,16 +57,14 @@ struct LoopsOf {
     }
   }
 
-  static void combine(void* data, Tile tile) {
-    auto* target = static_cast<T*>(data);
-    for (int64_t k = 0; k < tile.length; ++k) {
-      T& element = target[tile.slots[k]];
+  static void combine(void* target, Tile tile) {
+    for_each(static_cast<T*>(target), tile, [values = tile.values](T& element, int64_t k) {
       if constexpr (Fold::kWide) {
-        element = Fold::onto(element, static_cast<const State*>(tile.values)[k]);
+        element = Fold::onto(element, static_cast<const State*>(values)[k]);
       } else {
-        element = Fold::onto(element, Fold::lift(static_cast<const T*>(tile.values)[k]));
+        element = Fold::onto(element, Fold::lift(static_cast<const T*>(values)[k]));
       }
-    }
+    });
   }
 
   static constexpr Loops kLoops = {sizeof(State), clear,   accumulate, merge,

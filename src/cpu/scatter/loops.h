@@ -9,6 +9,7 @@ struct Tile {
   const uint32_t* slots;
   const void* values;
   int64_t length;
+  int64_t width;  ///< Of the window.
 };
 
 /// The loops of one fold of scalar/fold.h. They are all that is instantiated for each op and dtype.

@@ -5,6 +5,21 @@
 namespace wootz::cpu::scatter {
 namespace {
 
+// The axis along which the indices are dense enough for the vector loops, if there is one.
+enum class Run : uint8_t { none, count, inner };
+
+Run choose_run(const Operands& in) {
+  constexpr int64_t kShortest = 2 * kLocateStep;
+  const Strides& indices = in.indices.strides;
+  const Strides& updates = in.updates.strides;
+  if (in.slots * in.inner > INT32_MAX) return Run::none;
+  if (in.inner >= kShortest && indices[2] == 1) return Run::inner;
+  const bool short_rows = indices[2] == 0 && in.inner * kLocateStep <= kTileLength &&
+                          updates[1] == in.inner * updates[2];
+  return in.count >= kShortest && indices[1] == 1 && (in.inner == 1 || short_rows) ? Run::count
+                                                                                   : Run::none;
+}
+
 // Walks [outer, count, inner] in row-major order, one tile at a time.
 class Reader {
  public:
@@ -14,22 +29,19 @@ class Reader {
         o_(position / (in_.count * in_.inner)),
         j_(position / in_.inner % in_.count),
         i_(position % in_.inner),
-        dense_(in_.inner == 1 && in_.indices.strides[1] == 1 && in_.slots <= INT32_MAX &&
-               in_.count >= 4 * kLocateStep) {}
+        run_(choose_run(in_)) {}
 
   // Moves over the next updates, and takes their number from `remaining`.
   Tile next(int64_t& remaining) {
     int64_t length = std::min(remaining, kTileLength);
-    if (dense_) {
-      length = std::min(length, in_.count - j_);
-      const int64_t whole = length / kLocateStep * kLocateStep;
-      const int64_t shift = o_ * in_.slots - window_.begin;
-      const std::byte* indices =
-          in_.indices.data + offset(in_.indices) * size_of(in_.indices.dtype);
-      if (whole > 0 && locate(indices, in_.indices.dtype, whole, in_.slots, shift, slots_)) {
-        remaining -= whole;
-        return take_located(whole, shift >= 0 && shift + in_.slots <= window_.size());
-      }
+    if (run_ == Run::inner) {
+      length = std::min(length, in_.inner - i_);
+    } else if (run_ == Run::count) {
+      length = std::min(length, i_ == 0 ? (in_.count - j_) * in_.inner : in_.inner - i_);
+    }
+    if (const int64_t located = run_ == Run::none ? 0 : locate_run(length)) {
+      remaining -= located;
+      return take_located(located);
     }
     remaining -= length;
     return in_.visit_indices([&](const auto* indices) { return take_strided(indices, length); });
@@ -40,27 +52,62 @@ class Reader {
     return o_ * operand.strides[0] + j_ * operand.strides[1] + i_ * operand.strides[2];
   }
 
-  Tile take_located(int64_t length, bool all_inside) {
-    const std::byte* values = in_.updates.data + offset(in_.updates) * in_.size;
-    const int64_t stride = in_.updates.strides[1];
-    j_ += length;
-    if (j_ == in_.count) {
-      j_ = 0;
-      ++o_;
+  // Of this plane's first slot in the window.
+  int64_t plane_shift() const { return o_ * in_.slots * in_.inner - window_.begin; }
+
+  void advance(int64_t rows, int64_t columns) {
+    i_ += columns;
+    j_ += rows + (i_ == in_.inner);
+    o_ += j_ == in_.count;
+    if (i_ == in_.inner) i_ = 0;
+    if (j_ == in_.count) j_ = 0;
+  }
+
+  // Fills `slots_` for most of the next `length` updates, and returns how many. It returns 0 if
+  // they are too few, or if an index is bad.
+  int64_t locate_run(int64_t length) {
+    const int64_t row = run_ == Run::count ? in_.inner : 1;
+    const int64_t count = (row == 1 ? length : length / row) / kLocateStep * kLocateStep;
+    const std::byte* indices = in_.indices.data + offset(in_.indices) * size_of(in_.indices.dtype);
+    const Placement placement = {static_cast<int32_t>(in_.slots), static_cast<int32_t>(in_.inner),
+                                 run_ == Run::inner, static_cast<int32_t>(plane_shift() + i_)};
+    uint32_t* firsts = row == 1 ? slots_ : positions_;
+    if (count == 0 || !locate(indices, in_.indices.dtype, count, placement, firsts)) return 0;
+    for (int64_t k = 0; row > 1 && k < count; ++k) {
+      const uint32_t first = firsts[k];
+      for (uint32_t i = 0; i < row; i += kExpansion) {
+        uint32_t* out = slots_ + k * row + i;
+        for (uint32_t lane = 0; lane < kExpansion; ++lane) out[lane] = first + i + lane;
+      }
     }
-    if (all_inside && stride == 1) return {slots_, values, length};
+    return count * row;
+  }
+
+  Tile take_located(int64_t length) {
+    const std::byte* values = in_.updates.data + offset(in_.updates) * in_.size;
+    const int64_t stride = in_.updates.strides[in_.inner == 1 ? 1 : 2];
+    const bool all_inside =
+        plane_shift() >= 0 && plane_shift() + in_.slots * in_.inner <= window_.size();
+    if (run_ == Run::inner) {
+      advance(0, length);
+    } else {
+      advance(in_.inner == 1 ? length : length / in_.inner, 0);
+    }
+    if (all_inside && stride == 1) return {slots_, values, length, window_.size()};
     if (!all_inside) length = keep_below(window_.size(), length, slots_, positions_);
     if (stride == 0) {
-      if (values != repeated_)
-        in_.pack(values_, values, std::min(kTileLength, in_.count), [](int64_t) { return 0; });
-      repeated_ = values;
+      if (values != repeated_ || length > repeats_) {
+        in_.pack(values_, values, length, [](int64_t) { return 0; });
+        repeated_ = values;
+        repeats_ = length;
+      }
     } else if (all_inside) {
       in_.pack(values_, values, length, [stride](int64_t k) { return k * stride; });
     } else {
       in_.pack(values_, values, length,
                [this, stride](int64_t k) { return positions_[k] * stride; });
     }
-    return {slots_, values_, length};
+    return {slots_, values_, length, window_.size()};
   }
 
   // Any layout. It is also what raises for a bad index.
@@ -68,17 +115,17 @@ class Reader {
   Tile take_strided(const Index* indices, int64_t length) {
     const bool rows = in_.inner > 1;
     const int64_t run_extent = rows ? in_.inner : in_.count;
-    int64_t& along = rows ? i_ : j_;
+
     const int64_t index_step = in_.indices.strides[rows ? 2 : 1];
     const int64_t value_step = in_.updates.strides[rows ? 2 : 1];
     const auto width = static_cast<uint64_t>(window_.size());
     const int64_t inner = in_.inner;
     int64_t kept = 0;
     while (length > 0) {
-      const int64_t run = std::min(length, run_extent - along);
+      const int64_t run = std::min(length, run_extent - (rows ? i_ : j_));
       const Index* index = indices + offset(in_.indices);
       const int64_t value = offset(in_.updates);
-      const int64_t shift = o_ * in_.slots * inner + i_ - window_.begin;
+      const int64_t shift = plane_shift() + i_;
       for (int64_t k = 0; k < run; ++k) {
         const uint64_t slot = in_.wrap(index[k * index_step]) * inner + shift + (rows ? k : 0);
         slots_[kept] = slot;
@@ -86,29 +133,25 @@ class Reader {
         kept += slot < width;
       }
       length -= run;
-      along += run;
-      if (i_ == inner) {
-        i_ = 0;
-        ++j_;
-      }
-      if (j_ == in_.count) {
-        j_ = 0;
-        ++o_;
-      }
+      advance(rows ? 0 : run, rows ? run : 0);
     }
     in_.pack(values_, in_.updates.data, kept, [this](int64_t k) { return offsets_[k]; });
     repeated_ = nullptr;
-    return {slots_, values_, kept};
+    return {slots_, values_, kept, window_.size()};
   }
+
+  // Rows are expanded to their slots this many at a time, so that the compiler uses a vector.
+  static constexpr uint32_t kExpansion = 4;
 
   const Operands in_;
   const Range window_;
   int64_t o_;
   int64_t j_;
   int64_t i_;
-  const bool dense_;
+  const Run run_;
   const std::byte* repeated_ = nullptr;  // The update that fills `values_`, if one does.
-  alignas(64) uint32_t slots_[kTileLength];
+  int64_t repeats_ = 0;
+  alignas(64) uint32_t slots_[kTileLength + kExpansion];
   alignas(64) uint32_t positions_[kTileLength];
   alignas(64) int64_t offsets_[kTileLength];
   alignas(64) std::byte values_[kTileLength * sizeof(uint64_t)];
