@@ -2,18 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
-#include <vector>
 
-#include "cpu/threads.h"
+#include "cpu/sort/runs.h"
 
 namespace wootz::cpu::sorting {
 namespace {
 
 // Counters are checked for use this many at a time: floats leave most of them at zero.
 constexpr size_t kCounterBlock = 64;
-constexpr size_t kMinPiece = size_t{1} << 15;
-constexpr size_t kMaxPiece = size_t{1} << 31;
-constexpr size_t kFillGrain = size_t{1} << 17;
 
 // The row is cut into pieces, each with its own counters, and a piece's elements follow those of
 // the pieces before it.
@@ -22,56 +18,47 @@ class CountingSort {
  public:
   CountingSort(const Row& row, KeyRange range, int threads)
       : row_(row),
-        base_(static_cast<Key>(range.first)),
+        base_(range.first),
         slots_((range.width() / kCounterBlock + 1) * kCounterBlock),
-        threads_(threads) {
-    const size_t pieces = std::clamp<size_t>(row.count / std::max(kMinPiece, slots_), 1, threads);
-    piece_length_ = std::min((row.count - 1) / pieces + 1, kMaxPiece);
-    pieces_ = (row.count - 1) / piece_length_ + 1;
-    counters_ = allocate_host(pieces_ * slots_ * sizeof(uint32_t));
-  }
+        threads_(threads),
+        piece_length_(piece_length(row.count, slots_, threads)),
+        pieces_((row.count - 1) / piece_length_ + 1),
+        counters_(allocate_host(pieces_ * slots_ * sizeof(uint32_t))) {}
 
   void run() {
-    if (row_.index_size == 0 && count<false>(nullptr)) return fill();
-    // With ranks from the count, no store of the second pass waits for another.
-    const Memory ranks = allocate_host(row_.count * sizeof(uint32_t));
-    count<true>(ranks.data<uint32_t>());
-    const Memory starts = allocate_host(pieces_ * slots_ * sizeof(size_t));
-    size_t total = 0;
-    for_used_slots([&](size_t slot) {
-      for (size_t i = slot; i < pieces_ * slots_; i += slots_) {
-        starts.data<size_t>()[i] = total;
-        total += counters_.data<uint32_t>()[i];
-      }
-    });
-    for_ranges(row_.count, piece_length_, threads_, [&](size_t begin, size_t end) {
-      visit_size(row_.out_size(), [&]<class T>(std::type_identity<T>) {
-        place<T>(begin, end, starts.data<size_t>() + begin / piece_length_ * slots_,
-                 ranks.data<uint32_t>());
-      });
-    });
+    const bool decodable = count();
+    if (row_.index_size == 4) return place<uint32_t>();
+    if (row_.index_size == 8) return place<uint64_t>();
+    fill();
+    if (decodable) return;
+    for (const Key key : {order::kSign<Key>, order::kLast<Key>}) {
+      if (key - base_ < slots_ && total(key - base_) > 0) restore_run(row_, key, threads_);
+    }
   }
 
  private:
-  // Returns whether the keys can be decoded, and without ranks stops early if not.
-  template <bool kRanks>
-  bool count(uint32_t* ranks) {
+  uint32_t* counters(size_t piece) const { return counters_.data<uint32_t>() + piece * slots_; }
+
+  size_t total(size_t slot) const {
+    size_t sum = 0;
+    for (size_t piece = 0; piece < pieces_; ++piece) sum += counters(piece)[slot];
+    return sum;
+  }
+
+  // Returns whether the keys hold all the bits of the elements.
+  bool count() {
     std::atomic<bool> decodable = true;
     for_ranges(row_.count, piece_length_, threads_, [&](size_t begin, size_t end) {
-      uint32_t* counters = counters_.data<uint32_t>() + begin / piece_length_ * slots_;
-      std::fill_n(counters, slots_, 0);
+      uint32_t* counts = counters(begin / piece_length_);
+      std::fill_n(counts, slots_, 0);
       KeyBlock block;
       const auto* keys = reinterpret_cast<const Key*>(block.keys);
       const size_t base = base_;
-      for (; begin < end && (kRanks || decodable); begin += kKeyBlock) {
+      for (; begin < end; begin += kKeyBlock) {
         const size_t count = std::min(kKeyBlock, end - begin);
-        if (!row_.format.encode(row_.element(begin), count, block.keys) && !kRanks)
-          decodable = false;
+        if (!row_.format.encode(row_.element(begin), count, block.keys)) decodable = false;
 #pragma GCC unroll 4
-        for (size_t i = 0; i < count; ++i) {
-          const uint32_t rank = counters[keys[i] - base]++;
-          if constexpr (kRanks) ranks[begin + i] = rank;
-        }
+        for (size_t i = 0; i < count; ++i) ++counts[keys[i] - base];
       }
     });
     return decodable;
@@ -82,79 +69,79 @@ class CountingSort {
     for (size_t first = 0; first < slots_; first += kCounterBlock) {
       uint32_t used = 0;
       for (size_t piece = 0; piece < pieces_; ++piece) {
-        const uint32_t* counters = counters_.data<uint32_t>() + piece * slots_ + first;
-        for (size_t i = 0; i < kCounterBlock; ++i) used |= counters[i];
+        for (size_t i = 0; i < kCounterBlock; ++i) used |= (counters(piece) + first)[i];
       }
       for (size_t i = 0; used != 0 && i < kCounterBlock; ++i) visit(first + i);
     }
   }
 
-  template <class T>
-  void place(size_t begin, size_t end, const size_t* starts, const uint32_t* ranks) const {
-    const auto* payload = reinterpret_cast<const T*>(row_.payload());
-    auto* out = reinterpret_cast<T*>(row_.out);
-    KeyBlock block;
-    const auto* keys = reinterpret_cast<const Key*>(block.keys);
-    const size_t base = base_;
-    for (; begin < end; begin += kKeyBlock) {
-      const size_t count = std::min(kKeyBlock, end - begin);
-      row_.format.encode(row_.element(begin), count, block.keys);
-#pragma GCC unroll 4
-      for (size_t i = begin; i < begin + count; ++i) {
-        out[starts[keys[i - begin] - base] + ranks[i]] =
-            payload != nullptr ? payload[i] : static_cast<T>(i);
-      }
-    }
-  }
-
-  // Writes each value as many times as it was counted.
   void fill() const {
     const Memory keys = allocate_host(slots_ * sizeof(Key));
     const Memory ends = allocate_host(slots_ * sizeof(size_t));
     size_t runs = 0;
-    size_t total = 0;
+    size_t end = 0;
     for_used_slots([&](size_t slot) {
-      const size_t start = total;
-      for (size_t i = slot; i < pieces_ * slots_; i += slots_)
-        total += counters_.data<uint32_t>()[i];
+      const size_t length = total(slot);
       keys.data<Key>()[runs] = static_cast<Key>(base_ + slot);
-      ends.data<size_t>()[runs] = total;
-      runs += total > start ? 1 : 0;
+      ends.data<size_t>()[runs] = end += length;
+      runs += length > 0 ? 1 : 0;
     });
     const Memory values = allocate_host(runs * row_.format.element_size);
     row_.format.decode(keys.data(), runs, values.data());
-    for_ranges(row_.count, kFillGrain, threads_, [&](size_t begin, size_t end) {
-      const size_t* first = ends.data<size_t>();
-      const size_t run = std::upper_bound(first, first + runs, begin) - first;
-      visit_size(row_.format.element_size, [&]<class T>(std::type_identity<T>) {
-        fill_runs(values.data<T>() + run, first + run, begin, end, reinterpret_cast<T*>(row_.out));
-      });
+    fill_runs(row_, values.data(), ends.data<size_t>(), runs, threads_);
+  }
+
+  template <class Index>
+  void place() const {
+    const Memory memory = allocate_host(pieces_ * slots_ * sizeof(Index));
+    Index next = 0;
+    for_used_slots([&](size_t slot) {
+      for (size_t piece = 0; piece < pieces_; ++piece) {
+        memory.data<Index>()[piece * slots_ + slot] = next;
+        next += counters(piece)[slot];
+      }
+    });
+    for_ranges(row_.count, piece_length_, threads_, [&](size_t begin, size_t end) {
+      Index* cursors = memory.data<Index>() + begin / piece_length_ * slots_;
+      KeyBlock block;
+      const auto* keys = reinterpret_cast<const Key*>(block.keys);
+      for (; begin < end; begin += kKeyBlock) {
+        const size_t count = std::min(kKeyBlock, end - begin);
+        row_.format.encode(row_.element(begin), count, block.keys);
+        const size_t grouped = count / kScatterGroup * kScatterGroup;
+        place_groups<kScatterGroup>(keys, begin, grouped, cursors);
+        place_groups<1>(keys + grouped, begin + grouped, count - grouped, cursors);
+      }
     });
   }
 
-  // Stores whole vectors, whose excess the next run overwrites.
-  template <class T>
-  static void fill_runs(const T* values, const size_t* ends, size_t begin, size_t end, T* out) {
-    constexpr size_t kStep = 32 / sizeof(T);
-    for (; begin < end; begin = *ends++) {
-      const T value = *values++;
-      if (*ends + kStep > end) {
-        std::fill(out + begin, out + std::min(*ends, end), value);
-        continue;
+  template <size_t kCount, class Index>
+  [[gnu::noinline]] void place_groups(const Key* keys, size_t first, size_t count,
+                                      Index* cursors) const {
+    const auto* origins = reinterpret_cast<const Index*>(row_.origins);
+    auto* out = reinterpret_cast<Index*>(row_.out);
+    const size_t base = base_;
+    for (const Key* end = keys + count; keys < end; keys += kCount, first += kCount) {
+      size_t places[kCount];
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kCount; ++i) {
+        places[i] = cursors[keys[i] - base]++;
+        __builtin_prefetch(out + places[i] + 4, 1);
       }
-      for (T *next = out + begin, *last = out + *ends; next < last; next += kStep) {
-        for (size_t i = 0; i < kStep; ++i) next[i] = value;
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kCount; ++i) {
+        out[places[i]] = origins != nullptr ? origins[first + i] : static_cast<Index>(first + i);
       }
     }
   }
 
   const Row& row_;
-  const Key base_;
+  const size_t base_;
   const size_t slots_;
   const int threads_;
-  size_t piece_length_;
-  size_t pieces_;
-  Memory counters_;
+  const size_t piece_length_;
+  const size_t pieces_;
+  const Memory counters_;
 };
 
 }  // namespace

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kMaxGroup = 256;
 constexpr size_t kMinLength = 384;
 constexpr size_t kMaxExtremes = size_t{1} << 16;
-constexpr size_t kScanGrain = size_t{1} << 16;
+constexpr size_t kMinParallelScan = 4 * kStreamGrain;
 
 // Sorts `count` keys, and returns the positions of the `k` at one end.
 std::vector<size_t> sort_for_extremes(const KeyKernels& kernels, const std::byte* keys,
@@ -38,11 +38,13 @@ bool are_few(size_t k, size_t count) {
 std::vector<size_t> find_extremes(const Row& row, size_t k, End end, int threads, Sorter& sorter) {
   const KeyKernels& kernels = row.format.keys;
   const bool largest = end == End::largest;
+  // Near the root of count / k, the groups' extremes and the chosen groups cost about the same.
   const size_t group =
       std::clamp(size_t{2} << std::bit_width(row.count / k) / 2, kMinGroup, kMaxGroup);
   const size_t groups = (row.count - 1) / group + 1;
   const Memory leaders = allocate_host(groups * kernels.size);
-  for_ranges(row.count, kScanGrain, threads, [&](size_t begin, size_t stop) {
+  if (row.count < kMinParallelScan) threads = 1;
+  for_ranges(row.count, kStreamGrain, threads, [&](size_t begin, size_t stop) {
     row.format.group_extremes(row.element(begin), stop - begin, group, largest,
                               leaders.data() + begin / group * kernels.size);
   });

@@ -18,16 +18,27 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <class T>
 using Tag = hn::CappedTag<T, 64 / sizeof(T)>;
 
-template <class D, class Mask>
-HWY_INLINE uint64_t bits_of_mask(D d, Mask mask) {
-  uint64_t bits = 0;
-  hn::StoreMaskBits(d, mask, reinterpret_cast<uint8_t*>(&bits));
-  return bits;
-}
-
 // The mask of the items that remain, of at most 64.
 HWY_INLINE uint64_t first_bits(size_t remaining) {
   return ~uint64_t{0} >> (64 - std::min<size_t>(remaining, 64));
+}
+
+// Marks and counts the items for which `test`, given the first of a vector, sets a lane.
+template <class D, class Test>
+HWY_INLINE size_t mark_where(D d, size_t count, uint64_t* masks, Test test) {
+  size_t marked = 0;
+  for (size_t i = 0; i < count; i += 64) {
+    uint64_t mask = 0;
+#pragma GCC unroll 8
+    for (size_t lane = 0; lane < 64; lane += hn::Lanes(d)) {
+      uint64_t bits = 0;
+      hn::StoreMaskBits(d, test(i + lane), reinterpret_cast<uint8_t*>(&bits));
+      mask |= bits << lane;
+    }
+    masks[i / 64] = mask &= first_bits(count - i);
+    marked += hwy::PopCount(mask);
+  }
+  return marked;
 }
 
 template <class Key>
@@ -36,7 +47,7 @@ class Keys {
   static const KeyKernels* kernels() {
     static constexpr KeyKernels kKernels = {.size = sizeof(Key),
                                             .bounds = bounds,
-                                            .is_monotonic = is_monotonic,
+                                            .mark_falls = mark_falls,
                                             .pack = pack,
                                             .narrow = narrow,
                                             .widen = widen,
@@ -80,17 +91,11 @@ class Keys {
             static_cast<Key>(hn::GetLane(hn::MaxOfLanes(Signed(), most)) + high + kSign)};
   }
 
-  static bool is_monotonic(const std::byte* data, size_t count, bool falling) {
+  static size_t mark_falls(const std::byte* data, size_t count, uint64_t* masks) {
     const auto* keys = reinterpret_cast<const Key*>(data);
-    size_t i = 0;
-    for (; i + kLanes < count; i += kLanes) {
-      const auto falls = hn::Lt(rank_from(0, keys + i + 1), rank_from(0, keys + i));
-      if (!(falling ? hn::AllTrue(Signed(), falls) : hn::AllFalse(Signed(), falls))) return false;
-    }
-    for (; i + 1 < count; ++i) {
-      if ((keys[i + 1] < keys[i]) != falling) return false;
-    }
-    return true;
+    return mark_where(Signed(), count, masks, [keys](size_t i) HWY_ATTR {
+      return hn::Gt(rank_from(0, keys + i), rank_from(0, keys + i + 1));
+    });
   }
 
   static HWY_INLINE V clamp_rank(hn::Vec<Signed> rank, KeyRange range) {
@@ -99,13 +104,12 @@ class Keys {
     return hn::BitCast(D(), hn::Min(hn::Max(rank, first), last));
   }
 
-  // Keys of 16 bits are their own codes.
   static void pack(const std::byte* data, size_t count, const Scale& given, int position_bits,
                    uint32_t* words) {
     using Words = std::conditional_t<sizeof(Key) == 8, hn::Rebind<uint32_t, D>, Tag<uint32_t>>;
     const Words d;
     const auto* keys = reinterpret_cast<const Key*>(data);
-    [[maybe_unused]] const Scale scale = given;
+    [[maybe_unused]] const Scale scale = given;  // A copy, which the stores cannot alias.
     const auto position_mask = hn::Set(d, (1U << position_bits) - 1);
     const auto step = hn::And(hn::Set(d, hn::Lanes(d)), position_mask);
     auto positions = hn::And(hn::Iota(d, 0), position_mask);
@@ -150,19 +154,10 @@ class Keys {
 
   static size_t mark(const std::byte* data, size_t count, KeyRange range, uint64_t* masks) {
     const auto* keys = reinterpret_cast<const Key*>(data);
-    const auto last_rank = hn::BitCast(Signed(), splat(range.width() ^ kSign));
-    size_t marked = 0;
-    for (size_t i = 0; i < count; i += 64) {
-      uint64_t outside = 0;
-#pragma GCC unroll 8
-      for (size_t lane = 0; lane < 64; lane += kLanes) {
-        const auto ranks = rank_from(range.first, keys + i + lane);
-        outside |= bits_of_mask(Signed(), hn::Gt(ranks, last_rank)) << lane;
-      }
-      masks[i / 64] = ~outside & first_bits(count - i);
-      marked += hwy::PopCount(masks[i / 64]);
-    }
-    return marked;
+    return mark_where(Signed(), count, masks, [keys, range](size_t i) HWY_ATTR {
+      const auto last_rank = hn::BitCast(Signed(), splat(range.width() ^ kSign));
+      return hn::Not(hn::Gt(rank_from(range.first, keys + i), last_rank));
+    });
   }
 
   // Moves the lanes whose bits are set to the front. Below AVX-512, Highway 1.0.3 as built by GCC
@@ -221,20 +216,12 @@ const KeyKernels* find_kernels(size_t size) {
   return size == 4 ? Keys<uint32_t>::kernels() : Keys<uint64_t>::kernels();
 }
 
-void mark_ties(const uint32_t* words, size_t count, int position_bits, uint64_t* masks) {
-  const Tag<uint32_t> d;
-  const auto code_mask = hn::Set(d, ~0U << position_bits);
-  for (size_t i = 0; i < count; i += 64) {
-    uint64_t ties = 0;
-#pragma GCC unroll 8
-    for (size_t lane = 0; lane < 64; lane += hn::Lanes(d)) {
-      const auto change =
-          hn::Xor(hn::LoadU(d, words + i + lane), hn::LoadU(d, words + i + lane + 1));
-      ties |= bits_of_mask(d, hn::Eq(hn::And(change, code_mask), hn::Zero(d))) << lane;
-    }
-    masks[i / 64] = ties;
-  }
-  masks[(count - 1) / 64] &= first_bits((count - 1) % 64 + 1) >> 1;
+size_t mark_ties(const uint32_t* words, size_t count, int position_bits, uint64_t* masks) {
+  return mark_where(Tag<uint32_t>(), count, masks, [=](size_t i) HWY_ATTR {
+    const Tag<uint32_t> d;
+    const auto change = hn::Xor(hn::LoadU(d, words + i), hn::LoadU(d, words + i + 1));
+    return hn::Eq(hn::And(change, hn::Set(d, ~0U << position_bits)), hn::Zero(d));
+  });
 }
 
 void unpack_positions(const uint32_t* words, size_t count, int position_bits, size_t length,
@@ -271,8 +258,8 @@ HWY_EXPORT(unpack_positions);
 
 const KeyKernels& key_kernels(size_t size) { return *HWY_DYNAMIC_DISPATCH(find_kernels)(size); }
 
-void mark_ties(const uint32_t* words, size_t count, int position_bits, uint64_t* masks) {
-  HWY_DYNAMIC_DISPATCH(mark_ties)(words, count, position_bits, masks);
+size_t mark_ties(const uint32_t* words, size_t count, int position_bits, uint64_t* masks) {
+  return HWY_DYNAMIC_DISPATCH(mark_ties)(words, count, position_bits, masks);
 }
 
 void unpack_positions(const uint32_t* words, size_t count, int position_bits, size_t length,

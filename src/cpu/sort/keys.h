@@ -36,10 +36,11 @@ struct KeyKernels {
   /// wraps around if it finds none.
   KeyRange (*bounds)(const std::byte* keys, size_t count, KeyRange window);
 
-  /// Whether no key is less than the one before it or, with `falling`, each one is.
-  bool (*is_monotonic)(const std::byte* keys, size_t count, bool falling);
+  /// Marks each of `count` keys that is larger than the one after it, and counts them.
+  size_t (*mark_falls)(const std::byte* keys, size_t count, uint64_t* masks);
 
-  /// Makes words of each key's code, followed by the low `position_bits` of its position.
+  /// Makes words of each key's code, followed by the low `position_bits` of its position. A key of
+  /// 2 bytes is its own code.
   void (*pack)(const std::byte* keys, size_t count, const Scale& scale, int position_bits,
                uint32_t* words);
 
@@ -50,7 +51,7 @@ struct KeyKernels {
   /// Marks the keys in `range`, and counts them.
   size_t (*mark)(const std::byte* keys, size_t count, KeyRange range, uint64_t* masks);
 
-  /// Copies the `marked` items that `masks` picks, which have the size of a key (4 or 8 bytes).
+  /// Copies the `marked` items that `masks` picks, which have the size of a key.
   /// Without `items`, each is its position plus `first_position`. Needs no slack.
   void (*compress)(const std::byte* items, size_t first_position, size_t count,
                    const uint64_t* masks, size_t marked, std::byte* out);
@@ -59,8 +60,8 @@ struct KeyKernels {
 /// The loops for keys of 2, 4 or 8 bytes, on the best instruction set of this CPU.
 const KeyKernels& key_kernels(size_t size);
 
-/// Marks each packed word whose code equals that of the next.
-void mark_ties(const uint32_t* words, size_t count, int position_bits, uint64_t* masks);
+/// Marks each of `count` packed words whose code equals that of the one after it, and counts them.
+size_t mark_ties(const uint32_t* words, size_t count, int position_bits, uint64_t* masks);
 
 /// Takes the position of each packed word within its row of `length`. Needs no slack. If there
 /// are several rows, `count * length` is at most 2^20.

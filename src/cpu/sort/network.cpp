@@ -24,12 +24,16 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <class Word>
 class Network {
  public:
-  static void sort(Word* words, size_t rows, size_t length, Word* spare, Prefetcher& ahead) {
+  static std::byte* sort(std::byte* words, size_t rows, size_t length, std::byte* spare,
+                         Prefetcher& ahead) {
+    auto* input = reinterpret_cast<Word*>(words);
     if (rows == 1) {
-      Network((length + kLanes - 1) / kLanes, ahead).sort_row(words, length, spare);
-    } else {
-      Network(length, ahead).sort_rows(words, rows, length, spare);
+      Network((length + kLanes - 1) / kLanes, ahead)
+          .sort_row(input, length, reinterpret_cast<Word*>(spare));
+      return spare;
     }
+    Network(length, ahead).sort_rows(input, rows, length, reinterpret_cast<Word*>(spare));
+    return words;
   }
 
  private:
@@ -79,7 +83,9 @@ class Network {
     hn::Store(v, D(), matrix + line * kLanes);
   }
 
-  void end_pass(size_t lines) { ahead_.advance(lines * kLanes * sizeof(Word) / 4); }
+  void end_pass(size_t lines) {
+    ahead_.advance(std::min(lines * kLanes * sizeof(Word) / 2, Prefetcher::kBurst));
+  }
 
   // Comparing.
 
@@ -344,11 +350,10 @@ class Network {
 
 }  // namespace
 
-void sort_16(uint16_t* words, size_t rows, size_t length, uint16_t* spare, Prefetcher& ahead) {
-  Network<uint16_t>::sort(words, rows, length, spare, ahead);
-}
-void sort_32(uint32_t* words, size_t rows, size_t length, uint32_t* spare, Prefetcher& ahead) {
-  Network<uint32_t>::sort(words, rows, length, spare, ahead);
+std::byte* sort_words(size_t word_size, std::byte* words, size_t rows, size_t length,
+                      std::byte* spare, Prefetcher& ahead) {
+  return (word_size == 2 ? Network<uint16_t>::sort : Network<uint32_t>::sort)(words, rows, length,
+                                                                              spare, ahead);
 }
 
 }  // namespace wootz::cpu::sorting::HWY_NAMESPACE
@@ -357,19 +362,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace wootz::cpu::sorting {
 
-HWY_EXPORT(sort_16);
-HWY_EXPORT(sort_32);
+HWY_EXPORT(sort_words);
 
-uint16_t* sort_words(uint16_t* words, size_t rows, size_t length, uint16_t* spare,
-                     Prefetcher& ahead) {
-  HWY_DYNAMIC_DISPATCH(sort_16)(words, rows, length, spare, ahead);
-  return rows == 1 ? spare : words;
-}
-
-uint32_t* sort_words(uint32_t* words, size_t rows, size_t length, uint32_t* spare,
-                     Prefetcher& ahead) {
-  HWY_DYNAMIC_DISPATCH(sort_32)(words, rows, length, spare, ahead);
-  return rows == 1 ? spare : words;
+std::byte* sort_words(size_t word_size, std::byte* words, size_t rows, size_t length,
+                      std::byte* spare, Prefetcher& ahead) {
+  return HWY_DYNAMIC_DISPATCH(sort_words)(word_size, words, rows, length, spare, ahead);
 }
 
 }  // namespace wootz::cpu::sorting

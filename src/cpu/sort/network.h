@@ -17,12 +17,11 @@ constexpr size_t network_capacity(size_t rows, size_t length) {
   return (words + words / 3 + 16 * kBatchRows) / kBatchRows * kBatchRows;
 }
 
-/// Sorts each row of the dense [rows, length] `words` with a bitonic network, so the time does not
-/// depend on the values. A lone row is spread over the lanes of a vector; several take one lane
-/// each. Both buffers are aligned to 64 bytes and overwritten. Returns the one with the result.
-uint16_t* sort_words(uint16_t* words, size_t rows, size_t length, uint16_t* spare,
-                     Prefetcher& ahead);
-uint32_t* sort_words(uint32_t* words, size_t rows, size_t length, uint32_t* spare,
-                     Prefetcher& ahead);
+/// Sorts each row of the dense [rows, length] unsigned `words`, of 2 or 4 bytes, with a bitonic
+/// network, so the time does not depend on the values. A lone row is spread over the lanes of a
+/// vector; several take one lane each. Both buffers are aligned to 64 bytes and overwritten.
+/// Returns the one with the result.
+std::byte* sort_words(size_t word_size, std::byte* words, size_t rows, size_t length,
+                      std::byte* spare, Prefetcher& ahead);
 
 }  // namespace wootz::cpu::sorting

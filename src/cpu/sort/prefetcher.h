@@ -12,6 +12,8 @@ namespace wootz::cpu::sorting {
 class Prefetcher {
  public:
   static constexpr size_t kLine = 64;
+  /// About as much as a core can have in flight. Asking for more at once stalls it.
+  static constexpr size_t kBurst = 24 * kLine;
 
   void clear() {
     ranges_.clear();

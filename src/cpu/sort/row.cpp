@@ -8,7 +8,8 @@
 namespace wootz::cpu::sorting {
 namespace {
 
-constexpr size_t kCopyGrain = size_t{1} << 17;
+constexpr size_t kMinPiece = size_t{1} << 14;
+constexpr size_t kMaxPiece = size_t{1} << 31;
 
 template <class T>
 void copy_range(const Row& row, bool reversed, size_t begin, size_t end) {
@@ -50,8 +51,13 @@ void for_ranges(size_t count, size_t grain, int threads,
   for (size_t begin = 0; begin < count; begin += grain) body(begin, std::min(count, begin + grain));
 }
 
+size_t piece_length(size_t count, size_t min_length, int threads) {
+  const size_t pieces = std::clamp<size_t>(count / std::max(min_length, kMinPiece), 1, threads);
+  return std::min((count - 1) / pieces + 1, kMaxPiece);
+}
+
 void copy_payload(const Row& row, bool reversed, int threads) {
-  for_ranges(row.count, kCopyGrain, threads, [&](size_t begin, size_t end) {
+  for_ranges(row.count, kStreamGrain, threads, [&](size_t begin, size_t end) {
     visit_size(row.out_size(),
                [&]<class T>(std::type_identity<T>) { copy_range<T>(row, reversed, begin, end); });
   });

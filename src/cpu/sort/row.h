@@ -32,6 +32,13 @@ struct KeyBlock {
   alignas(64) std::byte keys[(kKeyBlock + kSlack) * sizeof(uint64_t)];
 };
 
+/// The elements in a task that only streams through memory.
+inline constexpr size_t kStreamGrain = size_t{1} << 16;
+
+/// A loop that scatters through cursors claims this many places, and prefetches them, before it
+/// stores anything. Otherwise each load of a cursor waits for the address of the store before it.
+inline constexpr size_t kScatterGroup = 8;
+
 /// Calls `f(std::type_identity<T>())` with the unsigned integer of `size` bytes.
 template <class F>
 void visit_size(size_t size, F&& f) {
@@ -46,6 +53,10 @@ uint64_t key_at(const KeyKernels& kernels, const std::byte* keys, size_t i);
 /// Calls `body(begin, end)` for consecutive ranges of `grain` items: on the pool, if `threads` > 1.
 void for_ranges(size_t count, size_t grain, int threads,
                 absl::FunctionRef<void(size_t begin, size_t end)> body);
+
+/// The length of pieces of a row that each need tables of their own: one piece for each thread, as
+/// long as each has `min_length`. Counts within a piece fit 32 bits.
+size_t piece_length(size_t count, size_t min_length, int threads);
 
 /// Writes the payload in its own order, or with `reversed` in the opposite one.
 void copy_payload(const Row& row, bool reversed, int threads);

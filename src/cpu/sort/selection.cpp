@@ -13,9 +13,9 @@ namespace {
 constexpr size_t kSortedSide = 1024;
 constexpr size_t kMinSplitLength = 4096;
 
-// Narrower elements are counted about as fast as they could be split.
+// Narrow elements are counted about as fast as they could be split.
 bool split_pays(const Row& row) {
-  return row.format.element_size >= 4 && row.count >= kMinSplitLength;
+  return row.count >= kMinSplitLength && row.format.element_size >= (row.index_size == 0 ? 4 : 2);
 }
 
 // The elements from position k to the nearer end, both included.
@@ -83,9 +83,8 @@ void partition(const Row& row, size_t k, int threads, Sorter& sorter) {
   const bool sorts_side = side <= kSortedSide + 1;
   const Split split(row, sorts_side && at_start ? 0 : k,
                     sorts_side && !at_start ? row.count - 1 : k, threads, sorter);
-  split.copy(Split::below, row.out);
+  split.copy_sides();
   split.sort_middle(row.out + split.size(Split::below) * row.out_size(), sorter);
-  split.copy(Split::above, row.out + (row.count - split.size(Split::above)) * row.out_size());
 }
 
 }  // namespace wootz::cpu::sorting

@@ -4,8 +4,8 @@
 
 namespace wootz::cpu::sorting {
 
-/// Whether, in a row of `count`, selecting is faster than sorting. If not, sort the row instead of
-/// calling the function that each stands for.
+/// Whether `select_top` or `partition` is faster than a sort, for this `k`. Each needs that to
+/// hold.
 bool top_pays(const Row& row, size_t k);
 bool partition_pays(const Row& row, size_t k);
 

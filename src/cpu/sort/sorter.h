@@ -6,9 +6,7 @@
 namespace wootz::cpu::sorting {
 
 /// Rows up to this long are sorted in batches, one to a lane.
-inline constexpr size_t kMaxBatchLength = 128;
-/// The most elements in a batch.
-inline constexpr size_t kMaxBatch = 4096;
+inline constexpr size_t kMaxBatchLength = 256;
 /// From this length, a row is worth several threads.
 inline constexpr size_t kMinParallelLength = size_t{1} << 15;
 
@@ -34,7 +32,7 @@ class Sorter {
   /// Picks the strategy for a row. The result does not depend on `threads`.
   void sort(const Row& row, int threads = 1);
 
-  /// Sorts each `length` elements of `batch` on their own.
+  /// Sorts each `length` elements of `batch` on their own. It has at most 2^20 / `length`.
   void sort_batch(const Row& batch, size_t length);
 
   /// What the next call will read and write.

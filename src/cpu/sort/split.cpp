@@ -39,20 +39,24 @@ KeyRange estimate_bracket(const Row& row, size_t first, size_t last, Sorter& sor
 
 }  // namespace
 
-Split::Split(const Row& row, size_t first, size_t last, int threads, Sorter& sorter)
+Split::Split(const Row& row, KeyRange bracket, int threads)
     : row_(row),
       threads_(threads),
+      bracket_(bracket),
       masks_(allocate_host(3 * mask_count(row.count) * sizeof(uint64_t))) {
-  KeyRange bracket = estimate_bracket(row, first, last, sorter);
-  classify(bracket);
-  const bool starts_late = size(below) > first;
-  const bool ends_early = row.count - size(above) <= last;
-  if (starts_late) bracket.first = kAllKeys.first;
-  if (ends_early) bracket.last = kAllKeys.last;
-  if (starts_late || ends_early) classify(bracket);
+  classify();
 }
 
-void Split::classify(KeyRange bracket) {
+Split::Split(const Row& row, size_t first, size_t last, int threads, Sorter& sorter)
+    : Split(row, estimate_bracket(row, first, last, sorter), threads) {
+  const bool starts_late = size(below) > first;
+  const bool ends_early = row.count - size(above) <= last;
+  if (starts_late) bracket_.first = kAllKeys.first;
+  if (ends_early) bracket_.last = kAllKeys.last;
+  if (starts_late || ends_early) classify();
+}
+
+void Split::classify() {
   for (auto& starts : starts_) starts.assign((row_.count - 1) / kPiece + 2, 0);
   for_ranges(row_.count, kPiece, threads_, [&](size_t begin, size_t end) {
     const KeyKernels& kernels = row_.format.keys;
@@ -65,8 +69,8 @@ void Split::classify(KeyRange bracket) {
       uint64_t* inner = masks(middle) + i / 64;
       uint64_t* upper = masks(above) + i / 64;
       row_.format.encode(row_.element(i), count, block.keys);
-      not_above += kernels.mark(block.keys, count, {0, bracket.last}, lower);
-      in_middle += kernels.mark(block.keys, count, bracket, inner);
+      not_above += kernels.mark(block.keys, count, {0, bracket_.last}, lower);
+      in_middle += kernels.mark(block.keys, count, bracket_, inner);
       for (size_t word = 0; word < mask_count(count); ++word) {
         upper[word] = ~lower[word];
         lower[word] &= ~inner[word];
@@ -81,20 +85,35 @@ void Split::classify(KeyRange bracket) {
   for (auto& starts : starts_) std::partial_sum(starts.begin(), starts.end(), starts.begin());
 }
 
-void Split::compress(Part part, const std::byte* items, size_t item_size, std::byte* out) const {
+// Copies one piece's items of a part to their places from `out` on.
+void Split::compress(Part part, size_t begin, size_t end, const std::byte* items, size_t item_size,
+                     std::byte* out) const {
+  const size_t* starts = &starts_[part][begin / kPiece];
+  key_kernels(item_size).compress(items != nullptr ? items + begin * item_size : nullptr, begin,
+                                  end - begin, masks(part) + begin / 64, starts[1] - starts[0],
+                                  out + starts[0] * item_size);
+}
+
+void Split::compress_middle(const std::byte* items, size_t item_size, std::byte* out) const {
   for_ranges(row_.count, kPiece, threads_, [&](size_t begin, size_t end) {
-    const size_t* starts = &starts_[part][begin / kPiece];
-    key_kernels(item_size).compress(items != nullptr ? items + begin * item_size : nullptr, begin,
-                                    end - begin, masks(part) + begin / 64, starts[1] - starts[0],
-                                    out + starts[0] * item_size);
+    compress(middle, begin, end, items, item_size, out);
+  });
+}
+
+void Split::copy_sides() const {
+  const size_t item_size = row_.out_size();
+  std::byte* upper = row_.out + (row_.count - size(above)) * item_size;
+  for_ranges(row_.count, kPiece, threads_, [&](size_t begin, size_t end) {
+    compress(below, begin, end, row_.payload(), item_size, row_.out);
+    compress(above, begin, end, row_.payload(), item_size, upper);
   });
 }
 
 void Split::sort_middle(std::byte* out, Sorter& sorter) const {
   const Memory elements = allocate_host(size(middle) * row_.format.element_size);
   const Memory origins = allocate_host(size(middle) * row_.index_size);
-  compress(middle, row_.elements, row_.format.element_size, elements.data());
-  if (row_.index_size != 0) copy(middle, origins.data());
+  compress_middle(row_.elements, row_.format.element_size, elements.data());
+  if (row_.index_size != 0) copy_middle(origins.data());
   sorter.sort({.format = row_.format,
                .elements = elements.data(),
                .count = size(middle),

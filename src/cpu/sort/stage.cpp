@@ -13,8 +13,14 @@ namespace {
 // Elements in a task: enough to be worth waking a thread for, and to amortise its scratch space.
 constexpr size_t kMinTask = size_t{1} << 13;
 constexpr size_t kTasksPerThread = 16;
-// A batch is about this long, so that it stays in the first-level cache.
-constexpr size_t kBatch = 1024;
+
+// Enough rows to fill the lanes, and few enough elements for the first-level cache.
+size_t batch_rows(size_t length) {
+  constexpr size_t kBatch = 1024;
+  if (length > kMaxBatchLength) return 1;
+  if (length > kMaxBatchLength / 2) return kBatchRows / 2;
+  return std::max<size_t>(kBatch / kBatchRows / length, 1) * kBatchRows;
+}
 
 class SortJob {
  public:
@@ -37,9 +43,7 @@ class SortJob {
     const size_t length = first_.count;
     if (length == 1) return run_single_elements();
     const size_t threads = thread_count();
-    const size_t batch = length > kMaxBatchLength
-                             ? 1
-                             : std::max<size_t>(kBatch / kBatchRows / length, 1) * kBatchRows;
+    const size_t batch = batch_rows(length);
     // Each thread takes whole rows, which needs no coordination. Long rows that are left over
     // would idle most threads, so they take turns with all of them.
     const size_t spare = rows_ % threads;

@@ -14,6 +14,25 @@ constexpr size_t kMaxInsertionSort = 24;
 // Below this length, halving the size of 32-bit words saves less than it costs.
 constexpr size_t kMinNarrowedLength = 48;
 
+template <class T>
+void gather(const T* items, const uint32_t* words, size_t count, uint32_t mask, T* out) {
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; ++i) out[i] = items[words[i] & mask];
+}
+
+// Unmarks the ties that are in order already, with no branch for each.
+template <class Key>
+void drop_ordered_ties(const Key* keys, std::span<uint32_t> words, uint32_t mask, uint64_t* ties) {
+  KeyBlock block;
+  uint64_t falls[mask_count(kKeyBlock)];
+  for (size_t begin = 0; begin + 1 < words.size(); begin += kKeyBlock) {
+    const size_t pairs = std::min(kKeyBlock, words.size() - 1 - begin);
+    gather(keys, &words[begin], pairs + 1, mask, reinterpret_cast<Key*>(block.keys));
+    key_kernels(sizeof(Key)).mark_falls(block.keys, pairs, falls);
+    for (size_t i = 0; i < mask_count(pairs); ++i) ties[begin / 64 + i] &= falls[i];
+  }
+}
+
 // Sorts words that share a code by their whole keys.
 template <class Key>
 void sort_run(const Key* keys, uint32_t mask, std::span<uint32_t> run) {
@@ -47,8 +66,9 @@ void resolve_ties(const Key* keys, std::span<uint32_t> words, size_t length, int
                   uint64_t* ties) {
   const uint32_t mask = (1U << position_bits) - 1;
   const size_t count = words.size();
-  mark_ties(words.data(), count, position_bits, ties);
-  for (size_t block = 0; block < count; block += 64) {
+  if (mark_ties(words.data(), count - 1, position_bits, ties) > count / 4)
+    drop_ordered_ties(keys, words, mask, ties);
+  for (size_t block = 0; block + 1 < count; block += 64) {
     for (uint64_t rest = ties[block / 64]; rest != 0; rest &= rest - 1) {
       const size_t i = block + std::countr_zero(rest);
       if (keys[words[i] & mask] <= keys[words[i + 1] & mask]) continue;
@@ -62,12 +82,6 @@ void resolve_ties(const Key* keys, std::span<uint32_t> words, size_t length, int
   }
 }
 
-template <class T>
-void gather(const T* payload, const uint32_t* words, size_t count, uint32_t mask, T* out) {
-#pragma GCC unroll 4
-  for (size_t i = 0; i < count; ++i) out[i] = payload[words[i] & mask];
-}
-
 }  // namespace
 
 Tile::Tile(const Row& rows, size_t length, Scratch& scratch, Prefetcher& ahead)
@@ -79,14 +93,8 @@ Tile::Tile(const Row& rows, size_t length, Scratch& scratch, Prefetcher& ahead)
   decodable_ = rows.format.encode(rows.elements, rows.count, keys_);
 }
 
-const std::byte* Tile::sort_words_of(size_t size, std::byte* words) {
-  const auto sort_as = [&]<class Word>(std::type_identity<Word>) {
-    return reinterpret_cast<const std::byte*>(sort_words(reinterpret_cast<Word*>(words),
-                                                         rows_.count / length_, length_,
-                                                         reinterpret_cast<Word*>(spare_), ahead_));
-  };
-  return size == 2 ? sort_as(std::type_identity<uint16_t>())
-                   : sort_as(std::type_identity<uint32_t>());
+std::byte* Tile::sort_words_of(size_t size, std::byte* words) {
+  return sort_words(size, words, rows_.count / length_, length_, spare_, ahead_);
 }
 
 bool Tile::sort_keys() {
@@ -116,13 +124,12 @@ void Tile::sort_positions() {
   const int position_bits = static_cast<int>(std::bit_width(count - 1));
   const Scale scale = keys.size == 2 ? Scale{.exact = true}
                                      : fit_scale(rows_.format, keys_, count, 32 - position_bits);
-  auto* words = reinterpret_cast<uint32_t*>(words_);
-  auto* spare = reinterpret_cast<uint32_t*>(spare_);
-  keys.pack(keys_, count, scale, position_bits, words);
-  if (sort_words(words, count / length_, length_, spare, ahead_) == spare) std::swap(words, spare);
+  keys.pack(keys_, count, scale, position_bits, reinterpret_cast<uint32_t*>(words_));
+  std::byte* sorted = sort_words_of(sizeof(uint32_t), words_);
+  auto* words = reinterpret_cast<uint32_t*>(sorted);
 
   if (!scale.exact) {
-    auto* ties = reinterpret_cast<uint64_t*>(spare);
+    auto* ties = reinterpret_cast<uint64_t*>(sorted == words_ ? spare_ : words_);
     if (keys.size == 4) {
       resolve_ties(reinterpret_cast<uint32_t*>(keys_), {words, count}, length_, position_bits,
                    ties);

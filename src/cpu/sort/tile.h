@@ -18,7 +18,7 @@ class Tile {
   void sort_positions();
 
  private:
-  const std::byte* sort_words_of(size_t size, std::byte* words);
+  std::byte* sort_words_of(size_t size, std::byte* words);
 
   const Row& rows_;
   size_t length_;
