@@ -73,6 +73,9 @@ struct PivotArguments {
   int bits;
 };
 
+inline constexpr int kPassThreads = 256;
+inline constexpr int kPassBlocks = 2;  ///< On a multiprocessor.
+
 /// What a pass orders by, and what it stores.
 enum class Role : uint8_t {
   values,  ///< The digit of the key at `shift`. Elements keep their bits.
@@ -94,6 +97,8 @@ struct PassArguments {
   uint32_t* ticket;  ///< Zeroed.
   int64_t length;
   int64_t first;
+  int64_t size;    ///< Of all rows.
+  int64_t ahead;   ///< How many elements beyond its tile a block prefetches.
   uint32_t tiles;  ///< In a row.
   int totals_per_row;
   int pass;

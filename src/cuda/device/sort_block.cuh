@@ -26,10 +26,9 @@ class BlockSort {
   /// When only positions leave, the elements are staged as keys.
   using Staged = If<indices, typename Element::OfKeys, Element>;
 
-  /// Whether a key may be wider than a digit.
+  /// Whether a key may be wider than a digit. Such keys often span a small part of their type, so
+  /// their digits come from the range in use.
   static constexpr bool kWide = sizeof(Bits) > 2;
-  /// Integers often span a small part of their type, so their digits come from the range in use.
-  static constexpr bool kRanged = kWide && Element::kIntegral;
 
   explicit __device__ BlockSort(const Arguments& arguments)
       : arguments_(arguments),
@@ -104,14 +103,14 @@ class BlockSort {
     for_each_slot(input, arguments_.load, [&](int i, int, const Bits* element, bool present) {
       loaded[i] = present ? *element : Element::kLargest;
     });
-    if constexpr (kRanged) {
+    if constexpr (kWide) {
       low_ = order::kLast<Key>;
       high_ = 0;
     }
     for_each_slot(input, arguments_.load, [&](int i, int where, const Bits*, bool present) {
       const Key key = Element::key(loaded[i]);
       staged_[where] = indices ? key : loaded[i];
-      if (kRanged && present) {
+      if (kWide && present) {
         low_ = min(low_, key);
         high_ = max(high_, key);
       }
@@ -156,7 +155,7 @@ class BlockSort {
   /// twice as many digits, from the least significant. No step reorders equal keys.
   __device__ __forceinline__ void find_origins(Keys& keys, Words& origins) {
     int key_bits = 8 * sizeof(Bits);
-    if constexpr (kRanged) {
+    if constexpr (kWide) {
       share_range();
       key_bits = __shfl_sync(kAllLanes, 64 - __clzll((high_ - low_) | 1), 0);
     }
@@ -186,7 +185,7 @@ class BlockSort {
     Words words;
 #pragma unroll
     for (int i = 0; i < kSlots; ++i) {
-      const Key key = kRanged ? min(keys[i], high_) - low_ : keys[i];
+      const Key key = kWide ? min(keys[i] - low_, high_ - low_) : keys[i];
       words[i] = static_cast<uint32_t>(key >> shift) * slots + (threadIdx.x * kSlots + i);
     }
     sort_words(words, arguments_.levels, exchange_);

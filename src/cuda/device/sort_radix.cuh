@@ -62,12 +62,12 @@ __device__ __forceinline__ uint32_t lanes_with(uint32_t digit) {
 /// of their own, or with `pack` into the word, above what is left of the key. `Count` has two bits
 /// to spare. Dynamic shared memory holds a tile of words, one of positions, and each warp's counts.
 template <class O, Role role, Source source, bool pack, class OutWord, class Position, class Count,
-          int threads, int items>
+          int items>
 class Pass {
  public:
   using Arguments = PassArguments;
-  static constexpr int kThreads = threads;
-  static constexpr int kBlocks = 2;
+  static constexpr int kThreads = kPassThreads;
+  static constexpr int kBlocks = kPassBlocks;
 
   static __device__ __forceinline__ void run(const Arguments& arguments) {
     // Tiles are handed out in the order that blocks start, so a block waits only for running ones.
@@ -85,9 +85,11 @@ class Pass {
 
   static constexpr int kBits = role == Role::sides ? kSideBits : kDigitBits;
   static constexpr int kRadix = 1 << kBits;
-  static constexpr int kWarps = threads / kWarp;
-  static constexpr int kTile = threads * items;
-  static_assert(threads >= kRadix && kTile <= 1 << 16);
+  static constexpr int kWarps = kThreads / kWarp;
+  static constexpr int kTile = kThreads * items;
+  static_assert(kThreads >= kRadix && kTile <= 1 << 16);
+  /// Whether a digit is worth a register between counting and placing.
+  static constexpr bool kKeepDigits = role != Role::keys && sizeof(Word) < 8;
 
   // A link is a count above a state. Odd passes flip the state's high bit, so that the links that
   // the pass before left complete read as empty.
@@ -138,7 +140,9 @@ class Pass {
     if constexpr (source == Source::loaded) {
       const auto* data = static_cast<const Position*>(arguments_.positions) + from;
       load(data, size_ - slot, Position{0}, positions);
+      prefetch<Position>(arguments_.positions);
     }
+    prefetch<Word>(arguments_.words);
     for (int digit = lane; digit < kRadix; digit += kWarp) own[digit] = 0;
     __syncwarp();
     uint32_t digits[items];
@@ -182,7 +186,7 @@ class Pass {
     if (busy) {
 #pragma unroll
       for (int i = 0; i < items; ++i) {
-        const uint32_t to = claim_slot(own, role == Role::keys ? digit_of(held[i]) : digits[i]);
+        const uint32_t to = claim_slot(own, kKeepDigits ? digits[i] : digit_of(held[i]));
         words()[to] = held[i];
         if constexpr (source == Source::implied) carried()[to] = slot + i * kWarp;
         if constexpr (source == Source::loaded) carried()[to] = positions[i];
@@ -203,6 +207,19 @@ class Pass {
     }
   }
 
+  /// Brings a tile that some later block will take into the L2 cache.
+  template <class T>
+  __device__ void prefetch(const void* array) const {
+    constexpr int kLine = 128 / sizeof(T);
+    const int64_t start = row_ * arguments_.length + start_ + arguments_.ahead;
+    const int64_t end = min(start + kTile, arguments_.size);
+#pragma unroll 1
+    for (int64_t at = start + threadIdx.x * kLine; at < end; at += kThreads * kLine) {
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const T*>(array) + at));
+    }
+  }
+
+  /// The warp's part of the tile, side by side.
   template <class T, class Register>
   __device__ __forceinline__ void load(const T* data, int left, T padding,
                                        Register (&registers)[items]) const {
@@ -236,7 +253,7 @@ class Pass {
 
   /// Where this tile's run starts in the row. It reads several links at once to hide their latency.
   __device__ Count look_back() const {
-    constexpr int kWindow = 4;
+    constexpr int kWindow = 8;
     Count place = 0;
     const volatile Count* nearest = link_ - kRadix;
 #pragma unroll 1
@@ -262,15 +279,15 @@ class Pass {
       out_positions = pinned(out_positions + row_ * pitch);
 #pragma unroll
     for (int i = 0; i < items; ++i) {
-      const int slot = i * threads + threadIdx.x;
+      const int slot = i * kThreads + threadIdx.x;
       if (!full && slot >= size_) break;
-      const Held word = (words() + threadIdx.x)[i * threads];
+      const Held word = (words() + threadIdx.x)[i * kThreads];
       const Count to = offsets[digit_of(word)] + slot;
       if (role == Role::sides && to >= pitch) continue;
       OutWord out = role == Role::keys ? word >> kBits : pack ? 0 : word;
       if constexpr (source != Source::none) {
         const Position position =
-            (carried() + threadIdx.x)[i * threads] + (source == Source::implied ? start_ : 0);
+            (carried() + threadIdx.x)[i * kThreads] + (source == Source::implied ? start_ : 0);
         if constexpr (pack) {
           out |= position << arguments_.shift;
         } else {

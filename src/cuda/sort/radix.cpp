@@ -52,65 +52,72 @@ struct PassKind {
   size_t out_bytes;
 };
 
+constexpr size_t kWarpCountsBytes = sizeof(uint32_t) * kDigits * (kPassThreads / kWarp);
+
+/// The elements for each thread of a pass. Longer runs of a digit are cheaper to store, so it is as
+/// many as registers and shared memory allow. Narrow keys are not bound by their stores.
+int64_t items_for(const Launcher& launcher, size_t width, size_t index_bytes) {
+  constexpr size_t kRegisterBytes = 96 * sizeof(uint32_t);
+  constexpr size_t kStaticBytes = size_t{4} << 10;
+  const size_t shared_bytes =
+      launcher.limits().shared_bytes_per_block / kPassBlocks - kWarpCountsBytes - kStaticBytes;
+  const size_t held = std::max(width, sizeof(uint32_t)) + std::max(index_bytes, sizeof(uint32_t));
+  const size_t most = width < sizeof(uint32_t) ? 32 : 44;
+  return static_cast<int64_t>(
+      std::min({most, kRegisterBytes / held, shared_bytes / kPassThreads / (width + index_bytes)}));
+}
+
 /// The tiles of all passes over some rows.
 class Tiling {
  public:
   Tiling(Launcher& launcher, const Rows& rows, const Target& target)
-      : launcher_(launcher), rows_(rows), index_bytes_(target.index_bytes) {
-    const size_t bytes = rows.width() + index_bytes_;
-    threads_ = 512;
-    items_ = bytes <= 8 && rows.width() < 8 ? 16 : 8;
-    const size_t static_bytes = 2 * kDigits * sizeof(uint64_t);
-    if (shared_bytes(bytes, kDigits) + static_bytes > launcher.limits().shared_bytes_per_block) {
-      threads_ = kDigits;
-    }
-    tiles_ = ceil_div(rows.length, int64_t{threads_} * items_);
-    count_bytes_ = tiles_ * threads_ * items_ < int64_t{1} << 30 ? 4 : 8;
-  }
+      : launcher_(launcher),
+        rows_(rows),
+        index_bytes_(target.index_bytes),
+        items_(items_for(launcher, rows.width(), index_bytes_)),
+        tile_(kPassThreads * items_),
+        tiles_(ceil_div(rows.length, tile_)),
+        count_bytes_(tiles_ * tile_ < int64_t{1} << 30 ? sizeof(uint32_t) : sizeof(uint64_t)) {}
 
   size_t count_bytes() const { return count_bytes_; }
   size_t link_bytes(int radix) const { return rows_.count * tiles_ * radix * count_bytes_; }
 
   void run(const PassKind& kind, PassArguments arguments) const {
     arguments.length = rows_.length;
+    arguments.size = rows_.count * rows_.length;
+    arguments.ahead = launcher_.limits().multiprocessors * tile_;
     arguments.tiles = static_cast<uint32_t>(tiles_);
     const size_t carried = kind.source == Source::loaded    ? index_bytes_
                            : kind.source == Source::implied ? sizeof(uint16_t)
                                                             : 0;
-    launch(launcher_, "radix",
-           fmt::format("Pass<{}, Role({}), Source({}), {}, {}, {}, {}, {}, {}>",
-                       order_name(kind.input), static_cast<int>(kind.role),
-                       static_cast<int>(kind.source), kind.pack, word_name(kind.out_bytes),
-                       word_name(std::max(index_bytes_, sizeof(uint32_t))), word_name(count_bytes_),
-                       threads_, items_),
-           rows_.count * tiles_, threads_,
-           shared_bytes(size_of(kind.input) + carried, kind.role == Role::sides ? kSides : kDigits),
-           arguments);
+    launch(
+        launcher_, "radix",
+        fmt::format("Pass<{}, Role({}), Source({}), {}, {}, {}, {}, {}>", order_name(kind.input),
+                    static_cast<int>(kind.role), static_cast<int>(kind.source), kind.pack,
+                    word_name(kind.out_bytes), word_name(std::max(index_bytes_, sizeof(uint32_t))),
+                    word_name(count_bytes_), items_),
+        rows_.count * tiles_, kPassThreads,
+        (size_of(kind.input) + carried) * tile_ + kWarpCountsBytes, arguments);
   }
 
  private:
-  size_t shared_bytes(size_t element_bytes, int radix) const {
-    return element_bytes * threads_ * items_ + sizeof(uint32_t) * radix * (threads_ / kWarp);
-  }
-
   Launcher& launcher_;
   const Rows& rows_;
   size_t index_bytes_;
-  int threads_;
-  int items_;
+  int64_t items_;
+  int64_t tile_;
   int64_t tiles_;
   size_t count_bytes_;
 };
 
-/// The pass of an argsort after `previous`, which leaves `key_bits` of the key. The key is stored
-/// in the narrowest word that holds them, and joins its position once both fit in 32 bits.
-PassKind next_argsort_pass(Dtype input, Source source, size_t key_bits, const Rows& rows,
-                           const Target& target) {
-  if (source == Source::none) return {input, Role::keys, source, false, sizeof(uint32_t)};
+/// The pass of an argsort that leaves `key_bits` of the key. What is left is stored in the
+/// narrowest word that holds it, and joins its position once both fit in an index.
+PassKind argsort_pass(Dtype input, Source source, size_t key_bits, const Rows& rows,
+                      const Target& target) {
   const size_t position_bits = std::bit_width(static_cast<uint64_t>(rows.length - 1));
-  if (key_bits == 0) return {input, Role::keys, source, true, target.index_bytes};
-  if (key_bits + position_bits <= 32) return {input, Role::keys, source, true, sizeof(uint32_t)};
-  return {input, Role::keys, source, false, size_of(unsigned_dtype(key_bits))};
+  const bool joined = key_bits + position_bits <= 8 * target.index_bytes;
+  return {input, Role::keys, source, joined && source != Source::none,
+          joined ? target.index_bytes : size_of(unsigned_dtype(key_bits))};
 }
 
 }  // namespace
@@ -143,7 +150,7 @@ void radix_sort(Launcher& launcher, const Rows& rows, const Target& target) {
     const size_t left = passes - 1 - pass;
     void* results = left % 2 == 0 ? target.data : spare.data();
     if (target.indices()) {
-      kind = next_argsort_pass(kind.input, kind.source, left * kDigitBits, rows, target);
+      kind = argsort_pass(kind.input, kind.source, left * kDigitBits, rows, target);
     }
     const bool apart = kind.source != Source::none && !kind.pack;
     Memory next_keys = apart ? launcher.scratch(size * kind.out_bytes) : Memory();

@@ -16,8 +16,11 @@ void sort_rows(Launcher& launcher, const Rows& rows, const Target& target) {
 }
 
 void partition_rows(Launcher& launcher, const Rows& rows, int64_t k, const Target& target) {
-  // The network takes less time than the reads of a selection.
-  if (fits_block(launcher, rows)) return block_sort(launcher, rows, target);
+  // On a shorter row, the network takes less time than the several reads of a selection.
+  constexpr int64_t kLongestSorted = 8192;
+  if (rows.length <= kLongestSorted && fits_block(launcher, rows)) {
+    return block_sort(launcher, rows, target);
+  }
   radix_split(launcher, rows, k, target);
   const int64_t count = std::min(k + 1, rows.length - k);
   if (count == 1 || count > kMaxSide) return;
