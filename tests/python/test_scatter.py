@@ -30,7 +30,7 @@ LARGE = (5_000_011, (2_000_003,))
 
 DISTRIBUTIONS = {
     "uniform": lambda rng, count, slots: rng.integers(0, slots, count),
-    "zipf": lambda rng, count, slots: (rng.zipf(1.2, count) - 1) % slots,
+    "zipf": lambda rng, count, slots: ((slots + 1) ** rng.random(count) ** 2 - 1).astype(int),
     "sorted": lambda rng, count, slots: np.sort(rng.integers(0, slots, count)),
     "one slot": lambda rng, count, slots: np.full(count, slots // 3),
 }
