@@ -10,16 +10,23 @@ namespace wootz::cpu::HWY_NAMESPACE {
 template <class T>
 void select_kernel(void* out, const void* const* args, unsigned uniform, size_t count) {
   using Lane = Narrow<T>;
-  Reader<Lane, bool> condition(args, uniform, 0);
-  Reader<Lane, T> x(args, uniform, 1);
-  Reader<Lane, T> y(args, uniform, 2);
-  for (size_t i = 0; i + kLanes<Lane> <= count; i += kLanes<Lane>) {
-    store(select(load_mask<Lane>(condition.advance()), x.next(), y.next()),
-          static_cast<T*>(out) + i);
+  constexpr size_t kBlock = block_size<Add, T>();
+  Reader<Lane, bool, kBlock> condition(args, uniform, 0);
+  Reader<Lane, T, kBlock> x(args, uniform, 1);
+  Reader<Lane, T, kBlock> y(args, uniform, 2);
+  for (size_t i = 0; i + kBlock <= count; i += kBlock) {
+#pragma GCC unroll 8
+    for (size_t j = 0; j < kBlock; j += kLanes<Lane>) {
+      store(select(load_mask<Lane>(condition.data() + j), x.at(j), y.at(j)),
+            static_cast<T*>(out) + i + j);
+    }
+    condition.advance();
+    x.advance();
+    y.advance();
   }
-  if (count % kLanes<Lane> == 0) return;
-  finish_tail(select_kernel<T>, {kLanes<Lane>, sizeof(T), {1, sizeof(T), sizeof(T)}, false}, out,
-              args, uniform, count);
+  if (count % kBlock == 0) return;
+  finish_tail(select_kernel<T>, {kBlock, sizeof(T), {1, sizeof(T), sizeof(T)}, false}, out, args,
+              uniform, count);
 }
 
 void fill_binary_kernels(KernelTable& table) {

@@ -15,6 +15,14 @@ struct Keep {
   }
 };
 
+/// Gives NaNs the clear low bits that a store of bfloat16 needs.
+struct QuietNans {
+  template <class V>
+  static V apply(V a) {
+    return select(isnan(a), copysign(V(NAN), a), a);
+  }
+};
+
 // The compiler vectorises this loop, for each instruction set.
 template <class From, class To>
 HWY_FLATTEN void cast_loop(void* result, const void* const* args, unsigned uniform, size_t count) {
@@ -34,7 +42,7 @@ constexpr Kernel choose_cast() {
   if constexpr (kIs<From, To>) {
     return cast_loop<Bits<From>, Bits<From>>;
   } else if constexpr ((kIsHalf<From> && kIs<To, float>) || (kIs<From, float> && kIsHalf<To>)) {
-    return kernel<Keep, From, To, 1>;
+    return kernel<If<kIs<To, bfloat16_t>, QuietNans, Keep>, From, To, 1>;
   } else if constexpr (kIsInteger<To> && (kIsInteger<From> || kIs<From, bool>)) {
     // Only the sign of a narrower source makes a difference.
     return cast_loop<If<sizeof(From) < sizeof(To), From, Bits<From>>, Bits<To>>;

@@ -11,7 +11,7 @@ namespace wootz::cpu {
 /// `out` may be one of the arguments if their elements have the same size.
 using Kernel = void (*)(void* out, const void* const* args, unsigned uniform, size_t count);
 
-inline constexpr size_t kSplatBytes = 64;
+inline constexpr size_t kSplatBytes = 128;
 
 /// The kernel for operands of `dtype`, on the best instruction set of this CPU.
 Kernel kernel_for(Op op, Dtype dtype);

@@ -6,8 +6,6 @@
 #define WOOTZ_CPU_LOOPS_INL_H
 #endif
 
-#include <utility>
-
 #include "cpu/kernel_table.h"
 #include "cpu/tail.h"
 #include "cpu/vocabulary-inl.h"
@@ -25,16 +23,28 @@ inline constexpr bool kAnyWidth =
 template <class Formula, class T>
 using LaneOf = If<kAnyWidth<Formula>, Narrow<T>, Wide<T>>;
 
-/// One argument of a kernel, read a vector at a time.
-template <class Lane, class T>
+/// How many elements a kernel takes in each turn of its loop. Plain ops are unrolled to save the
+/// loop's own instructions, and long chains of float32 arithmetic so that two overlap.
+template <class Formula, class T>
+constexpr size_t block_size() {
+  constexpr size_t kWidth = kLanes<LaneOf<Formula, T>>;
+  if (kWidth == 1 || kIs<T, complex64_t>) return kWidth;
+  if (kAnyWidth<Formula> || kIs<Formula, Multiply, Square>)
+    return kSplatBytes / sizeof(LaneOf<Formula, T>);
+  return kIs<Wide<T>, float> && kIs<Formula, Exp, Log1p, LogAddExp, Power, Sigmoid> ? 2 * kWidth
+                                                                                    : kWidth;
+}
+
+/// One argument of a kernel, read a block at a time.
+template <class Lane, class T, size_t block>
 class Reader {
  public:
   HWY_INLINE Reader(const void* const* args, unsigned uniform, int index)
-      : data_(static_cast<const T*>(args[index])),
-        step_((uniform >> index & 1) != 0 ? 0 : kLanes<Lane>) {}
+      : data_(static_cast<const T*>(args[index])), step_((uniform >> index & 1) != 0 ? 0 : block) {}
 
-  HWY_INLINE const T* advance() { return std::exchange(data_, data_ + step_); }
-  HWY_INLINE auto next() { return load<Lane>(advance()); }
+  HWY_INLINE const T* data() const { return data_; }
+  HWY_INLINE auto at(size_t i) const { return load<Lane>(data_ + i); }
+  HWY_INLINE void advance() { data_ += step_; }
 
  private:
   const T* data_;
@@ -44,7 +54,8 @@ class Reader {
 /// A divisor that is the same in every lane.
 template <class T>
 struct SharedDivisor {
-  HWY_INLINE const Divisor<T>& next() const { return divisor; }
+  HWY_INLINE const Divisor<T>& at(size_t /*i*/) const { return divisor; }
+  HWY_INLINE void advance() {}
   Divisor<T> divisor;
 };
 
@@ -56,17 +67,24 @@ struct Divmod {
   }
 };
 
-template <class Formula, class Lane, class Out, class... Readers>
-HWY_INLINE void map_vectors(Out* out, const void* const* args, size_t count, Readers... readers) {
+template <class Formula, class Lane, size_t block, class Out, class... Readers>
+HWY_FLATTEN void map_blocks(Out* out, const void* const* args, size_t count, Readers... readers) {
   [[maybe_unused]] Out* second = nullptr;
   if constexpr (kIs<Formula, Divmod>) second = static_cast<Out*>(const_cast<void*>(args[2]));
-  for (size_t i = 0; i + kLanes<Lane> <= count; i += kLanes<Lane>) {
-    const auto result = Formula::apply(readers.next()...);
+  for (size_t i = 0; i + block <= count; i += block, (readers.advance(), ...)) {
+    const auto first = Formula::apply(readers.at(0)...);
     if constexpr (kIs<Formula, Divmod>) {
-      store(result.quotient, out + i);
-      store(result.remainder, second + i);
+      store(first.quotient, out + i);
+      store(first.remainder, second + i);
+    } else if constexpr (block == 2 * kLanes<Lane>) {  // No store between the two chains.
+      store(Formula::apply(readers.at(kLanes<Lane>)...), out + i + kLanes<Lane>);
+      store(first, out + i);
     } else {
-      store(result, out + i);
+      store(first, out + i);
+#pragma GCC unroll 8
+      for (size_t j = kLanes<Lane>; j < block; j += kLanes<Lane>) {
+        store(Formula::apply(readers.at(j)...), out + i + j);
+      }
     }
   }
 }
@@ -74,23 +92,25 @@ HWY_INLINE void map_vectors(Out* out, const void* const* args, size_t count, Rea
 template <class Formula, class T, class Out, int arity>
 HWY_FLATTEN void kernel(void* result, const void* const* args, unsigned uniform, size_t count) {
   using Lane = LaneOf<Formula, T>;
+  constexpr size_t kBlock = block_size<Formula, T>();
+  using Argument = Reader<Lane, T, kBlock>;
   auto* out = static_cast<Out*>(result);
-  const Reader<Lane, T> a(args, uniform, 0);
+  const Argument a(args, uniform, 0);
   if constexpr (arity == 1) {
-    map_vectors<Formula, Lane>(out, args, count, a);
+    map_blocks<Formula, Lane, kBlock>(out, args, count, a);
   } else if constexpr (kIs<Formula, FloorDivide, Remainder, Divmod> && kIs<T, int64_t, uint64_t>) {
     if ((uniform & 2) != 0) {
       const SharedDivisor<T> b{*static_cast<const T*>(args[1])};
-      map_vectors<Formula, Lane>(out, args, count, a, b);
+      map_blocks<Formula, Lane, kBlock>(out, args, count, a, b);
     } else {
-      map_vectors<Formula, Lane>(out, args, count, a, Reader<Lane, T>(args, uniform, 1));
+      map_blocks<Formula, Lane, kBlock>(out, args, count, a, Argument(args, uniform, 1));
     }
   } else {
-    map_vectors<Formula, Lane>(out, args, count, a, Reader<Lane, T>(args, uniform, 1));
+    map_blocks<Formula, Lane, kBlock>(out, args, count, a, Argument(args, uniform, 1));
   }
-  if (count % kLanes<Lane> == 0) return;
+  if (count % kBlock == 0) return;
   constexpr bool kTwoResults = kIs<Formula, Divmod>;
-  constexpr KernelShape kShape{kLanes<Lane>,
+  constexpr KernelShape kShape{kBlock,
                                sizeof(Out),
                                {sizeof(T), arity > 1 ? sizeof(T) : 0, kTwoResults ? sizeof(T) : 0},
                                kTwoResults};

@@ -6,7 +6,7 @@ namespace wootz::cpu {
 
 void finish_tail(Kernel kernel, KernelShape shape, void* out, const void* const* args,
                  unsigned uniform, size_t count) {
-  const size_t rest = count & (shape.lanes - 1);
+  const size_t rest = count & (shape.block - 1);
   const size_t done = count - rest;
   alignas(64) std::byte padded[4][kSplatBytes];
   std::memset(padded, 0x3c, sizeof padded);  // An ordinary number in every float type.
@@ -19,7 +19,7 @@ void finish_tail(Kernel kernel, KernelShape shape, void* out, const void* const*
                      ? args[i]
                      : std::memcpy(padded[i], tail_of(i), rest * shape.arg_bytes[i]);
   }
-  kernel(padded[3], vectors, uniform, shape.lanes);
+  kernel(padded[3], vectors, uniform, shape.block);
   std::memcpy(static_cast<std::byte*>(out) + done * shape.out_bytes, padded[3],
               rest * shape.out_bytes);
   if (shape.writes_last_arg) std::memcpy(tail_of(2), padded[2], rest * shape.arg_bytes[2]);

@@ -9,13 +9,13 @@ namespace wootz::cpu {
 
 /// What `finish_tail` needs to know of a kernel.
 struct KernelShape {
-  uint8_t lanes;
+  uint8_t block;  ///< Elements in each turn of its loop: a power of two, within kSplatBytes.
   uint8_t out_bytes;
   std::array<uint8_t, 3> arg_bytes;  ///< 0 where there is no argument.
   bool writes_last_arg;
 };
 
-/// Runs a kernel on the elements after its last whole vector, through padded copies. It is shared,
+/// Runs a kernel on the elements after its last whole block, through padded copies. It is shared,
 /// so that each kernel holds its formula once.
 void finish_tail(Kernel kernel, KernelShape shape, void* out, const void* const* args,
                  unsigned uniform, size_t count);

@@ -11,6 +11,7 @@
 
 #include <array>
 #include <bit>
+#include <numbers>
 
 #include "scalar/apply.h"
 
@@ -63,7 +64,7 @@ inline constexpr size_t kLanes = hn::MaxLanes(Tag<Lane>());
 
 /// The lanes for ops that need no wider type than T itself.
 template <class T>
-using Narrow = If<kIs<T, bool>, uint8_t, If<kIsInteger<T>, T, Wide<T>>>;
+using Narrow = If<kIs<T, bool>, uint8_t, If<kIsInteger<T>, T, Wide<T> > >;
 
 template <class T>
 struct Mask {
@@ -72,14 +73,14 @@ struct Mask {
   HWY_INLINE Mask operator!=(Mask b) const { return {hn::Xor(raw, b.raw)}; }
   HWY_INLINE Mask operator!() const { return {hn::Not(raw)}; }
 
-  hn::Mask<Tag<T>> raw;
+  hn::Mask<Tag<T> > raw;
 };
 
 template <class T>
 struct Vec {
   using Lane = T;
 
-  HWY_INLINE Vec(hn::Vec<Tag<T>> lanes) : raw(lanes) {}
+  HWY_INLINE Vec(hn::Vec<Tag<T> > lanes) : raw(lanes) {}
   HWY_INLINE Vec(T value) : raw(hn::Set(Tag<T>(), value)) {}
 
   HWY_INLINE Vec operator+(Vec b) const { return hn::Add(raw, b.raw); }
@@ -102,7 +103,7 @@ struct Vec {
     return !(b < *this);
   }
 
-  hn::Vec<Tag<T>> raw;
+  hn::Vec<Tag<T> > raw;
 };
 
 template <class To, class From>
@@ -124,7 +125,7 @@ HWY_INLINE Vec<T> select(Mask<T> mask, Vec<T> a, Vec<T> b) {
 template <class T, class... Same>
 Vec<T> lanewise(scalar::Vec<T> (*function)(scalar::Vec<T>, scalar::Vec<typename Same::Lane>...),
                 Vec<T> first, Same... rest) {
-  using Array = std::array<T, kLanes<T>>;
+  using Array = std::array<T, kLanes<T> >;
   auto lanes = std::bit_cast<Array>(first);
   for (size_t i = 0; i < kLanes<T>; ++i) {
     lanes[i] = function(lanes[i], std::bit_cast<Array>(rest)[i]...).raw;
@@ -153,123 +154,13 @@ HWY_INLINE Vec<T> fma(Vec<T> a, Vec<T> b, Vec<T> c) {
 #if HWY_NATIVE_FMA
   return hn::MulAdd(a.raw, b.raw, c.raw);
 #else
-  return lanewise<T, Vec<T>, Vec<T>>(scalar::fma, a, b, c);
+  return lanewise<T, Vec<T>, Vec<T> >(scalar::fma, a, b, c);
 #endif
 }
 
-template <class T>
-Vec<T> library_fmod(Vec<T> a, Vec<T> b) {
-  return lanewise<T, Vec<T>>(scalar::library_fmod, a, b);
-}
-
-// glibc's libmvec, by the names of the x86-64 vector function ABI.
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-#if HWY_TARGET == HWY_AVX3
-#define WOOTZ_FLOAT_ABI "_ZGVeN16"
-#define WOOTZ_DOUBLE_ABI "_ZGVeN8"
-#else
-#define WOOTZ_FLOAT_ABI "_ZGVdN8"
-#define WOOTZ_DOUBLE_ABI "_ZGVdN4"
-#endif
-using Floats = decltype(hn::Zero(Tag<float>()).raw);
-using Doubles = decltype(hn::Zero(Tag<double>()).raw);
-#define WOOTZ_CALL_1(T, Raw, name, symbol) \
-  Raw mvec_##name(Raw) __asm__(symbol);    \
-  HWY_INLINE Vec<T> name(Vec<T> a) { return hn::Vec<Tag<T>>{mvec_##name(a.raw.raw)}; }
-#define WOOTZ_CALL_2(T, Raw, name, symbol)                     \
-  Raw mvec_##name(Raw, Raw) __asm__(symbol);                   \
-  HWY_INLINE Vec<T> name(Vec<T> a, Vec<T> b) {                 \
-    return hn::Vec<Tag<T>>{mvec_##name(a.raw.raw, b.raw.raw)}; \
-  }
-#else
-#define WOOTZ_CALL_1(T, Raw, name, symbol) \
-  inline Vec<T> name(Vec<T> a) { return lanewise<T>(scalar::name, a); }
-#define WOOTZ_CALL_2(T, Raw, name, symbol) \
-  inline Vec<T> name(Vec<T> a, Vec<T> b) { return lanewise<T, Vec<T>>(scalar::name, a, b); }
-#endif
-#define WOOTZ_LIBRARY_1(name, c_name)                                 \
-  WOOTZ_CALL_1(float, Floats, name, WOOTZ_FLOAT_ABI "v_" #c_name "f") \
-  WOOTZ_CALL_1(double, Doubles, name, WOOTZ_DOUBLE_ABI "v_" #c_name)
-#define WOOTZ_LIBRARY_2(name, c_name)                                  \
-  WOOTZ_CALL_2(float, Floats, name, WOOTZ_FLOAT_ABI "vv_" #c_name "f") \
-  WOOTZ_CALL_2(double, Doubles, name, WOOTZ_DOUBLE_ABI "vv_" #c_name)
-#include "scalar/library.def"
-#undef WOOTZ_CALL_1
-#undef WOOTZ_CALL_2
-#undef WOOTZ_FLOAT_ABI
-#undef WOOTZ_DOUBLE_ABI
-
-// The library leaves unusual lanes to scalar code, ten times slower. These two keep the common
-// ones from it: masked scores for exp, and negative bases for pow.
-template <class T>
-HWY_INLINE Vec<T> exp(Vec<T> a) {
-  const auto vanishes = a < (sizeof(T) == 4 ? -104 : -746);
-  return select(vanishes, Vec<T>(0), library_exp(select(vanishes, Vec<T>(0), a)));
-}
-
-template <class T>
-HWY_INLINE Vec<T> pow(Vec<T> a, Vec<T> b) {
-  const auto whole = trunc(b) == b;
-  const Vec<T> size = library_pow(select(whole, magnitude(a), a), b);
-  return select(whole && trunc(b * 0.5) != b * 0.5, copysign(size, a), size);
-}
-
-/// A quotient of 32-bit integers is exact in double. Unsigned ones are shifted into signed range.
-template <class T>
-HWY_INLINE Vec<T> quotient(Vec<T> a, Vec<T> b) {
-  if constexpr (sizeof(T) == 8) {
-    return lanewise<T, Vec<T>>(scalar::quotient<T>, a, b);
-  } else {
-    constexpr int32_t kFlip = kIsSigned<T> ? 0 : scalar::kSmallest<int32_t>;
-    const hn::Half<Tag<int32_t>> half;
-    const auto divide = [half](auto x, auto y) HWY_ATTR {
-      const Vec<double> top = hn::PromoteTo(Tag<double>(), x);
-      const Vec<double> bottom = hn::PromoteTo(Tag<double>(), y);
-      if constexpr (kIsSigned<T>) return hn::DemoteTo(half, (top / bottom).raw);
-      return hn::DemoteTo(half, (floor((top + 0x1p31) / (bottom + 0x1p31)) - 0x1p31).raw);
-    };
-    const auto x = (as<int32_t>(a) ^ kFlip).raw;
-    const auto y = (as<int32_t>(b) ^ kFlip).raw;
-    const Vec<int32_t> q =
-        hn::Combine(Tag<int32_t>(), divide(hn::UpperHalf(half, x), hn::UpperHalf(half, y)),
-                    divide(hn::LowerHalf(half, x), hn::LowerHalf(half, y)));
-    return as<T>(q ^ kFlip);
-  }
-}
-
-/// A 64-bit divisor that all lanes share, as a multiplication and shifts (Granlund and Montgomery,
-/// "Division by Invariant Integers using Multiplication").
-template <class T>
-struct Divisor : Vec<T> {
-  Divisor(T value) : Vec<T>(value) {
-    const uint64_t size = value > 0 ? value : std::max<uint64_t>(-static_cast<uint64_t>(value), 1);
-    const int bits = std::bit_width(size - 1);
-    magic = ((((__uint128_t{1} << bits) - size) << 64) / size) + 1;
-    first_shift = std::min(bits, 1);
-    second_shift = std::max(bits - 1, 0);
-  }
-
-  uint64_t magic;
-  int first_shift;
-  int second_shift;
-};
-
-template <class T>
-HWY_INLINE Vec<T> quotient(Vec<T> a, const Divisor<T>& b) {
-  using Words = Vec<uint64_t>;
-  const auto low_product = [](Words x, Words y) HWY_ATTR -> Words {
-    return hn::MulEven(as<uint32_t>(x).raw, as<uint32_t>(y).raw);
-  };
-  const auto high = [](Words x) HWY_ATTR -> Words { return hn::ShiftRight<32>(x.raw); };
-  const Words n = as<uint64_t>(kIsSigned<T> ? select(a < 0, -a, a) : a);
-  const Words cross = low_product(high(n), b.magic) + high(low_product(n, b.magic));
-  const Words carry = low_product(n, b.magic >> 32) + (cross & 0xffffffff);
-  const Words top = low_product(high(n), b.magic >> 32) + high(cross) + high(carry);
-  const Words sum = top + hn::ShiftRightSame((n - top).raw, b.first_shift);
-  const Vec<T> q = as<T>(Words(hn::ShiftRightSame(sum.raw, b.second_shift)));
-  return kIsSigned<T> ? select((a ^ b) < 0, -q, q) : q;
-}
-
+#include "cpu/division-inl.h"
+#include "cpu/functions-inl.h"
+// The formulas come after their vocabulary.
 #include "scalar/formulas-inl.h"
 
 /// Reads kLanes<Lane> stored values into lanes.
@@ -277,7 +168,7 @@ template <class Lane, class T>
 HWY_INLINE auto load(const T* from) {
   const Tag<Lane> d;
   if constexpr (kIs<T, complex64_t>) {
-    const hn::Rebind<float, Tag<Lane>> parts;
+    const hn::Rebind<float, Tag<Lane> > parts;
     hn::Vec<decltype(parts)> re;
     hn::Vec<decltype(parts)> im;
     hn::LoadInterleaved2(parts, reinterpret_cast<const float*>(from), re, im);
@@ -290,12 +181,12 @@ HWY_INLINE auto load(const T* from) {
   } else if constexpr (kIs<T, Lane>) {
     return Vec<Lane>(hn::LoadU(d, from));
   } else if constexpr (sizeof(Lane) == 8 * sizeof(T)) {
-    const hn::Rebind<uint32_t, Tag<Lane>> middle;
-    const hn::Rebind<T, Tag<Lane>> narrow;
+    const hn::Rebind<uint32_t, Tag<Lane> > middle;
+    const hn::Rebind<T, Tag<Lane> > narrow;
     return Vec<Lane>(hn::PromoteTo(d, hn::PromoteTo(middle, hn::LoadU(narrow, from))));
   } else {
     using Stored = If<kIs<T, float16_t>, hwy::float16_t, T>;
-    const hn::Rebind<Stored, Tag<Lane>> narrow;
+    const hn::Rebind<Stored, Tag<Lane> > narrow;
     return Vec<Lane>(hn::PromoteTo(d, hn::LoadU(narrow, reinterpret_cast<const Stored*>(from))));
   }
 }
@@ -313,20 +204,20 @@ HWY_INLINE void store(Vec<Lane> lanes, T* to) {
   } else if constexpr (kIs<T, bool>) {
     store(lanes != 0, to);
   } else if constexpr (kIs<T, bfloat16_t>) {
-    // Highway 1.0.3 truncates.
-    const Vec<uint32_t> bits = as<uint32_t>(lanes);
-    const Vec<uint32_t> rounded = bits + 0x7fff + (Vec<uint32_t>(hn::ShiftRight<16>(bits.raw)) & 1);
-    const Vec<float> kept = select(lanes == lanes, as<float>(rounded), as<float>(bits | 0x400000));
-    const hn::Rebind<int16_t, Tag<Lane>> narrow;
-    hn::StoreU(hn::DemoteTo(narrow, hn::ShiftRight<16>(as<int32_t>(kept).raw)), narrow,
+    // Highway 1.0.3 truncates. A NaN must have no low bits that could carry, and one that
+    // arithmetic makes of bfloat16 operands has none.
+    const Vec<int32_t> bits = as<int32_t>(lanes);
+    const Vec<int32_t> rounded = bits + 0x7fff + (Vec<int32_t>(hn::ShiftRight<16>(bits.raw)) & 1);
+    const hn::Rebind<int16_t, Tag<Lane> > narrow;
+    hn::StoreU(hn::DemoteTo(narrow, hn::ShiftRight<16>(rounded.raw)), narrow,
                reinterpret_cast<int16_t*>(to));
   } else if constexpr (kIsFloat<Lane>) {
     using Stored = If<kIs<T, float16_t>, hwy::float16_t, T>;
-    const hn::Rebind<Stored, Tag<Lane>> narrow;
+    const hn::Rebind<Stored, Tag<Lane> > narrow;
     hn::StoreU(hn::DemoteTo(narrow, lanes.raw), narrow, reinterpret_cast<Stored*>(to));
   } else {
-    const hn::Rebind<Bits<T>, Tag<Lane>> narrow;
-    hn::StoreU(hn::TruncateTo(narrow, as<Bits<Lane>>(lanes).raw), narrow,
+    const hn::Rebind<Bits<T>, Tag<Lane> > narrow;
+    hn::StoreU(hn::TruncateTo(narrow, as<Bits<Lane> >(lanes).raw), narrow,
                reinterpret_cast<Bits<T>*>(to));
   }
 }
@@ -334,11 +225,11 @@ HWY_INLINE void store(Vec<Lane> lanes, T* to) {
 template <class Lane>
 HWY_INLINE void store(Mask<Lane> mask, bool* to) {
   const Vec<Lane> all = hn::VecFromMask(Tag<Lane>(), mask.raw);
-  store(as<Bits<Lane>>(all) & 1, reinterpret_cast<uint8_t*>(to));
+  store(as<Bits<Lane> >(all) & 1, reinterpret_cast<uint8_t*>(to));
 }
 
 HWY_INLINE void store(Complex z, complex64_t* to) {
-  const hn::Rebind<float, Tag<double>> parts;
+  const hn::Rebind<float, Tag<double> > parts;
   hn::StoreInterleaved2(hn::DemoteTo(parts, z.re.raw), hn::DemoteTo(parts, z.im.raw), parts,
                         reinterpret_cast<float*>(to));
 }

@@ -61,11 +61,6 @@ double largest_finite(Dtype dtype) {
   return dtype == float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
 }
 
-array is_infinity(std::string_view op, const array& a, double infinity, Where s) {
-  if (a.dtype() == complex64) fail(op, "The dtype complex64 is not supported.");
-  return equal(a, float_scalar(infinity, a), s);
-}
-
 array or_both_nan(const array& same, const array& a, const array& b, bool equal_nan, Where s) {
   return equal_nan ? logical_or(same, logical_and(isnan(a, s), isnan(b, s), s), s) : same;
 }
@@ -152,8 +147,8 @@ array clip(const array& a, const std::optional<array>& min, const std::optional<
 
 array degrees(const array& a, Where s) { return scale(a, 180 / std::numbers::pi, s); }
 array radians(const array& a, Where s) { return scale(a, std::numbers::pi / 180, s); }
-array isposinf(const array& a, Where s) { return is_infinity("isposinf", a, INFINITY, s); }
-array isneginf(const array& a, Where s) { return is_infinity("isneginf", a, -INFINITY, s); }
+array isposinf(const array& a, Where s) { return equal(a, float_scalar(INFINITY, a), s); }
+array isneginf(const array& a, Where s) { return equal(a, float_scalar(-INFINITY, a), s); }
 
 array nan_to_num(const array& a, double nan, std::optional<double> posinf,
                  std::optional<double> neginf, Where s) {

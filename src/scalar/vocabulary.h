@@ -61,6 +61,7 @@ Vec<T> quotient(Vec<T> a, Vec<T> b) {
   inline Vec<double> name(Vec<double> a, Vec<double> b) { return ::c_name(a.raw, b.raw); }
 WOOTZ_LIBRARY_1(magnitude, fabs)
 WOOTZ_LIBRARY_1(sqrt, sqrt)
+WOOTZ_LIBRARY_1(exp, exp)
 WOOTZ_LIBRARY_1(floor, floor)
 WOOTZ_LIBRARY_1(ceil, ceil)
 WOOTZ_LIBRARY_1(trunc, trunc)
@@ -80,8 +81,8 @@ inline Vec<double> fma(Vec<double> a, Vec<double> b, Vec<double> c) {
 }
 
 template <class T>
-Vec<T> exp(Vec<T> a) {
-  return library_exp(a);
+Vec<T> log1p(Vec<T> a) {
+  return library_log1p(a);
 }
 template <class T>
 Vec<T> pow(Vec<T> a, Vec<T> b) {
