@@ -18,8 +18,9 @@ struct SharedMemory {
 };
 
 /// Evaluates `a` and lends its memory on `device`, to read and write. Until the loan's owner is
-/// dropped, each op on `a` sees what was written. If other arrays share that memory, or elements
-/// overlap, `a` is first rebound to a copy of its own, so that they stay snapshots.
+/// dropped, each op on `a` sees what was written. If other arrays share that memory, `a` is
+/// first rebound to a copy of its own, so that they stay snapshots. So it is if the elements
+/// overlap, leave gaps or run backwards, which many libraries refuse.
 SharedMemory lend(array& a, Device device);
 
 /// An array over another library's memory, with no copy. Wootz never writes to it, and each op

@@ -1,6 +1,6 @@
 #include "wootz/interop.h"
 
-#include <cstdlib>
+#include <algorithm>
 
 #include "core/error.h"
 #include "core/node.h"
@@ -12,16 +12,11 @@
 namespace wootz {
 namespace {
 
-// Whether two indices might name one element.
-bool may_overlap(const Node& node) {
-  int64_t reach = 0;
+// Whether the elements fill a block of memory, forwards, with the axes in any order.
+bool is_dense(const Node& node) {
   const Axes order = plan::memory_order(node.shape, node.strides);
-  for (size_t i = order.size(); i-- > 0;) {
-    const int64_t stride = std::abs(node.strides[order[i]]);
-    if (stride <= reach) return true;
-    reach += stride * (node.shape[order[i]] - 1);
-  }
-  return false;
+  const Strides dense = plan::dense_strides(node.shape, order);
+  return std::ranges::all_of(order, [&](int axis) { return node.strides[axis] == dense[axis]; });
 }
 
 // Work of either library may still be using the memory when a loan on a GPU ends.
@@ -69,7 +64,7 @@ SharedMemory lend(array& a, Device device) {
       return lend(snapshot, device);
     }
   } else {
-    const bool shared = node.refs > 1 || !node.buffer.unique() || may_overlap(node);
+    const bool shared = node.refs > 1 || !node.buffer.unique() || !is_dense(node);
     const array own = shared ? row_major_copy(a, device) : a;
     own.eval();
     // A new leaf, since other nodes may assume that their value never changes.
