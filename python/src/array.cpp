@@ -38,7 +38,9 @@ nb::bytes to_bytes(const array& a) {
   return nb::bytes(host_data(held), held.nbytes());
 }
 
-void restore(array* self, const nb::tuple& state) {
+using State = nb::typed<nb::tuple, Dtype, Shape, nb::bytes>;
+
+void restore(array* self, const State& state) {
   const auto dtype = nb::cast<Dtype>(state[0]);
   const auto shape = nb::cast<Shape>(state[1]);
   const auto bytes = nb::cast<nb::bytes>(state[2]);
@@ -109,7 +111,7 @@ void bind_copies(nb::module_& m, ArrayClass& methods) {
       "__deepcopy__", [](Self self, nb::handle /*memo*/) { return to_array(self.h); }, "memo"_a);
   methods.def("__getstate__", [](const array& a) {
     const array held = a;  // NOLINT(performance-unnecessary-copy-initialization): may be rebound
-    return nb::make_tuple(held.dtype(), held.shape(), to_bytes(held));
+    return State(nb::make_tuple(held.dtype(), held.shape(), to_bytes(held)));
   });
   methods.def("__setstate__", restore);
 

@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 #include <wootz/wootz.h>
 
@@ -107,6 +108,12 @@ template <>
 struct type_caster<wootz::Shape> : integers_caster<wootz::Shape> {};
 template <>
 struct type_caster<wootz::python::Axes> : integers_caster<wootz::python::Axes> {};
+
+// Signatures show the name below, not that of the variant's members.
+template <>
+struct remove_opt_mono<wootz::StreamOrDevice> {
+  using type = wootz::StreamOrDevice;
+};
 
 template <>
 struct type_caster<wootz::StreamOrDevice> {

@@ -1,7 +1,5 @@
 // Constants, and ops that make an array from nothing.
 
-#include <nanobind/stl/variant.h>
-
 #include <limits>
 #include <numbers>
 #include <utility>

@@ -2,7 +2,6 @@
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/variant.h>
 
 #include <list>
 #include <sstream>
@@ -64,7 +63,9 @@ void bind_classes(nb::module_& m) {
   nb::class_<StreamScope>(m, "StreamContext", "What `stream` returns.")
       .def(nb::init<Where>(), "s"_a)
       .def("__enter__", &StreamScope::enter)
-      .def("__exit__", [](StreamScope& self, const nb::args& /*error*/) { self.exit(); });
+      .def(
+          "__exit__", [](StreamScope& self, const nb::args& /*error*/) { self.exit(); },
+          nb::sig("def __exit__(self, *error: object) -> None"));
 }
 
 }  // namespace

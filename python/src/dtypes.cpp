@@ -1,7 +1,6 @@
 // The dtype objects, their categories and their limits.
 
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/variant.h>
 
 #include <cmath>
 
@@ -174,7 +173,9 @@ void bind_dtypes(nb::module_& m) {
   m.def("isdtype", isdtype, "dtype"_a, "kind"_a,
         "Whether `dtype` is of `kind`: a dtype, one of the array API standard's names, such as\n"
         "'integral' or 'real floating', or a tuple of those.");
-  m.def("result_type", result_type, "arrays_and_dtypes"_a, "The dtype that they promote to.");
+  m.def("result_type", result_type,
+        nb::sig("def result_type(*arrays_and_dtypes: array | Dtype) -> Dtype"),
+        "The dtype that they promote to.");
   m.def(
       "can_cast",
       [](nb::handle from, Dtype to) { return promote_types(dtype_in("can_cast", from), to) == to; },

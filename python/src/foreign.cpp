@@ -69,6 +69,7 @@ std::optional<ForeignArray> ForeignArray::from_buffer(nb::handle object) {
   memory.strides = view->strides != nullptr ? Strides(view->strides, view->strides + view->ndim)
                                             : row_major_strides(memory.shape, view->itemsize);
   memory.owner = dropped_with_gil(view);
+  memory.writable = view->readonly == 0;
 
   std::string_view format = view->format != nullptr ? view->format : "B";
   foreign.swapped_ =
@@ -96,7 +97,10 @@ std::optional<ForeignArray> ForeignArray::from_numpy_bfloat16(nb::handle object)
 
 ForeignArray ForeignArray::from_dlpack(nb::handle capsule) {
   const auto tensor = std::make_shared<nb::ndarray<nb::ro>>();
-  if (!nb::try_cast(capsule, *tensor, false)) {
+  nb::ndarray<> writable;
+  if (nb::try_cast(capsule, writable, false)) {
+    *tensor = nb::ndarray<nb::ro>(writable);
+  } else if (!nb::try_cast(capsule, *tensor, false)) {
     raise(PyExc_ValueError, "[array] The capsule holds no DLPack tensor, or was already used.");
   }
   ForeignArray foreign;
@@ -107,6 +111,7 @@ ForeignArray ForeignArray::from_dlpack(nb::handle capsule) {
     memory.strides.push_back(tensor->stride(axis) * static_cast<int64_t>(tensor->itemsize()));
   }
   memory.owner = dropped_with_gil(tensor);
+  memory.writable = writable.is_valid();
 
   const int device = tensor->device_type();
   if (device == nb::device::cuda::value || device == nb::device::cuda_managed::value) {

@@ -13,11 +13,11 @@ namespace {
 
 using DlpackDevice = std::pair<int, int>;
 
-// Whether the elements fill a block of memory, with the axes in any order.
-bool is_dense(const SharedMemory& memory) {
+// Whether every DLPack consumer can take the memory: PyTorch refuses negative strides and ignores
+// the read-only flag, and JAX refuses gaps. Only borrowed memory fails this.
+bool suits_dlpack(const SharedMemory& memory) {
   SmallVector<std::pair<int64_t, int64_t>, 4> axes;
   for (size_t axis = 0; axis < memory.shape.size(); ++axis) {
-    if (memory.strides[axis] < 0) return false;
     if (memory.shape[axis] == 0) return true;
     if (memory.shape[axis] > 1) axes.emplace_back(memory.strides[axis], memory.shape[axis]);
   }
@@ -27,18 +27,21 @@ bool is_dense(const SharedMemory& memory) {
     if (stride != expected) return false;
     expected *= extent;
   }
-  return true;
+  return memory.writable;
 }
 
-// PyTorch refuses negative strides and JAX refuses gaps, so every loan is dense. That holds from
-// an array's first loan, so a later one never moves it away from an earlier view.
-SharedMemory lend_dense(array& a, Device device) {
-  // `lend` counts the owners of the value, so it gets the Python object's own array, under the GIL.
-  // The evaluation, which is the long part, comes first.
+// `lend` counts the owners of the value, so it gets the Python object's own array, under the GIL.
+// The evaluation, which is the long part, comes first.
+SharedMemory lend_own(array& a, Device device) {
   read_without_gil(a, [](const array& held) { held.eval(); });
-  if (SharedMemory memory = lend(a, device); is_dense(memory)) return memory;
-  a = contiguous(a, device);
   return lend(a, device);
+}
+
+SharedMemory lend_row_major_copy(const array& a, Device device) {
+  return read_without_gil(a, [device](const array& held) {
+    array own = copy(contiguous(held, device), device);
+    return lend(own, device);
+  });
 }
 
 DlpackDevice to_dlpack(Device device) {
@@ -63,9 +66,13 @@ nb::object exporter(SharedMemory memory, Dtype dtype) {
   const SmallVector<size_t, 4> shape(memory.shape.begin(), memory.shape.end());
   const nb::dlpack::dtype type{static_cast<uint8_t>(kind_of(dtype)),
                                static_cast<uint8_t>(8 * size_of(dtype)), 1};
-  const auto [device, index] = to_dlpack(memory.device);
-  return nb::cast(nb::ndarray<nb::array_api>(memory.data, shape.size(), shape.data(), owner,
-                                             memory.strides.data(), type, device, index));
+  const DlpackDevice device = to_dlpack(memory.device);
+  const auto describe = [&]<class... Access>(Access...) {
+    return nb::cast(nb::ndarray<nb::array_api, Access...>(memory.data, shape.size(), shape.data(),
+                                                          owner, memory.strides.data(), type,
+                                                          device.first, device.second));
+  };
+  return memory.writable ? describe() : describe(nb::ro());
 }
 
 // The buffer protocol has no format for bfloat16, so that goes as its bits.
@@ -82,18 +89,19 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
     if (a.dtype() == bfloat16 && wants(PyBUF_FORMAT)) {
       raise(PyExc_BufferError, "[array] A buffer has no format for bfloat16. Use view(uint16).");
     }
-    SharedMemory memory = lend_dense(a, Device::cpu);
+    SharedMemory memory = lend_own(a, Device::cpu);
     const bool row_major = !wants(PyBUF_STRIDES) || wants(PyBUF_C_CONTIGUOUS);
     if (row_major && !wants(PyBUF_WRITABLE) && !is_row_major(memory.shape, memory.strides)) {
-      array reordered = contiguous(a, Device::cpu);
-      memory = lend(reordered, Device::cpu);
+      memory = lend_row_major_copy(a, Device::cpu);
     }
     // nanobind does not check the order that these flags ask for, and a memoryview does.
     nb::object source = host_exporter(std::move(memory));
     if (wants(PyBUF_C_CONTIGUOUS) || wants(PyBUF_F_CONTIGUOUS) || wants(PyBUF_ANY_CONTIGUOUS)) {
       source = checked(PyMemoryView_FromObject(source.ptr()));
     }
-    return PyObject_GetBuffer(source.ptr(), view, flags);
+    const int status = PyObject_GetBuffer(source.ptr(), view, flags);
+    if (!wants(PyBUF_ND)) view->ndim = 1;  // Plain bytes have one axis.
+    return status;
   };
   view->obj = nullptr;
   return guard_slot(fill, -1);
@@ -102,7 +110,7 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
 nb::object to_numpy(array& a, nb::handle dtype, std::optional<bool> copy) {
   const nb::module_ numpy = nb::module_::import_("numpy");
   const bool needs_ml_dtypes = a.dtype() == bfloat16;
-  nb::object view = numpy.attr("asarray")(host_exporter(lend_dense(a, Device::cpu)));
+  nb::object view = numpy.attr("asarray")(host_exporter(lend_own(a, Device::cpu)));
   if (needs_ml_dtypes) {
     const nb::object ml_dtypes = nb::steal(PyImport_ImportModule("ml_dtypes"));
     if (!ml_dtypes.is_valid()) {
@@ -120,11 +128,14 @@ nb::object to_numpy(array& a, nb::handle dtype, std::optional<bool> copy) {
 nb::object to_capsule(array& a, nb::handle /*stream*/, nb::handle max_version,
                       std::optional<DlpackDevice> dl_device, std::optional<bool> copy) {
   const Device device = dl_device ? from_dlpack(*dl_device) : locate(a);
-  std::optional<array> own;
-  if (copy.value_or(false)) {
-    own = read_without_gil(a, [](const array& held) { return wootz::copy(held); });
+  SharedMemory memory = copy == true ? lend_row_major_copy(a, device) : lend_own(a, device);
+  if (!suits_dlpack(memory)) {
+    if (copy == false) {
+      raise(PyExc_BufferError,
+            "[__dlpack__] Borrowed memory that is read-only or not dense needs a copy.");
+    }
+    memory = lend_row_major_copy(a, device);
   }
-  SharedMemory memory = lend_dense(own ? *own : a, device);
   const Dtype dtype = memory.dtype;
   return exporter(std::move(memory), dtype).attr("__dlpack__")("max_version"_a = max_version);
 }

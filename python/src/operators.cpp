@@ -79,6 +79,16 @@ PyObject* compare(PyObject* self, PyObject* other, int relation) {
   return apply(kOps[relation], self, other);
 }
 
+// MLX's operators raise ValueError for floats, where its functions raise RuntimeError.
+template <Binary op>
+array on_bits(const array& a, const array& b, Where s) {
+  if (is_inexact(a.dtype()) || is_inexact(b.dtype())) {
+    raise(PyExc_ValueError, "[array] Bitwise operators need integers, not {} and {}.",
+          to_string(a.dtype()), to_string(b.dtype()));
+  }
+  return op(a, b, s);
+}
+
 array same(const array& a, Where /*s*/) { return a; }
 
 }  // namespace
@@ -90,11 +100,11 @@ void add_operator_slots(Slots& slots) {
   add_binary<divide>(slots, Py_nb_true_divide, Py_nb_inplace_true_divide);
   add_binary<floor_divide>(slots, Py_nb_floor_divide, Py_nb_inplace_floor_divide);
   add_binary<remainder>(slots, Py_nb_remainder, Py_nb_inplace_remainder);
-  add_binary<bitwise_and>(slots, Py_nb_and, Py_nb_inplace_and);
-  add_binary<bitwise_or>(slots, Py_nb_or, Py_nb_inplace_or);
-  add_binary<bitwise_xor>(slots, Py_nb_xor, Py_nb_inplace_xor);
-  add_binary<left_shift>(slots, Py_nb_lshift, Py_nb_inplace_lshift);
-  add_binary<right_shift>(slots, Py_nb_rshift, Py_nb_inplace_rshift);
+  add_binary<on_bits<bitwise_and>>(slots, Py_nb_and, Py_nb_inplace_and);
+  add_binary<on_bits<bitwise_or>>(slots, Py_nb_or, Py_nb_inplace_or);
+  add_binary<on_bits<bitwise_xor>>(slots, Py_nb_xor, Py_nb_inplace_xor);
+  add_binary<on_bits<left_shift>>(slots, Py_nb_lshift, Py_nb_inplace_lshift);
+  add_binary<on_bits<right_shift>>(slots, Py_nb_rshift, Py_nb_inplace_rshift);
   slots.push_back(slot(Py_nb_power, raise_to<apply>));
   slots.push_back(slot(Py_nb_inplace_power, raise_to<apply_in_place>));
   slots.push_back(slot(Py_nb_divmod, quotient_and_remainder));

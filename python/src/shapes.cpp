@@ -1,7 +1,5 @@
 // Views, and ops that join or split arrays.
 
-#include <nanobind/stl/variant.h>
-
 #include <numeric>
 
 #include "bindings.h"
@@ -18,6 +16,12 @@ template <class T>
 T argument(const char* op, nb::handle value, const char* expected) {
   if (T result; nb::try_cast(value, result)) return result;
   raise(PyExc_TypeError, "[{}] Expected {}, not {}.", op, expected, nb::repr(value).c_str());
+}
+
+// nanobind gives `*args` no type, so such a function spells out its signature.
+std::string variadic(std::string_view name, const char* arguments, const char* result) {
+  return fmt::format("def {}({}, stream: Stream | Device | DeviceType | None = None) -> {}", name,
+                     arguments, result);
 }
 
 // A method's integers come as separate arguments, or as one sequence.
@@ -81,7 +85,10 @@ void bind_reshapes(nb::module_& m, ArrayClass& methods) {
       [](const array& a, const nb::args& shape, Where s) {
         return reshape(a, spread<Shape>("reshape", shape), s);
       },
-      "shape"_a, stream_argument(), kReshape);
+      "shape"_a, stream_argument(),
+      nb::sig(variadic("reshape", "self, *shape: int | collections.abc.Sequence[int]", "array")
+                  .c_str()),
+      kReshape);
   def_with_method(m, methods, "flatten", flatten, "start_axis"_a = 0, "end_axis"_a = -1,
                   nb::kw_only(), stream_argument(),
                   "Merges the axes from `start_axis` to `end_axis`, both included.");
@@ -106,7 +113,9 @@ void bind_reshapes(nb::module_& m, ArrayClass& methods) {
       if (arrays.size() == 1) return arrays[0];
       return arrays;
     };
-    m.def(fmt::format("atleast_{}d", rank).c_str(), function, "arys"_a, stream_argument(),
+    const std::string name = fmt::format("atleast_{}d", rank);
+    m.def(name.c_str(), function, "arys"_a, stream_argument(),
+          nb::sig(variadic(name, "*arys: array", "array | list[array]").c_str()),
           fmt::format("Each array with at least {} axes. Several give a list.", rank).c_str());
   }
 }
@@ -121,7 +130,10 @@ void bind_permutations(nb::module_& m, ArrayClass& methods) {
         return permute(
             a, axes.empty() ? std::nullopt : spread<std::optional<Axes>>("transpose", axes), s);
       },
-      "axes"_a, stream_argument(), kTranspose);
+      "axes"_a, stream_argument(),
+      nb::sig(variadic("transpose", "self, *axes: int | collections.abc.Sequence[int]", "array")
+                  .c_str()),
+      kTranspose);
   methods.def_prop_ro(
       "T", [](const array& a) { return transpose(a); }, "The array with its axes reversed.");
   methods.def_prop_ro(
@@ -148,8 +160,12 @@ void bind_layouts(nb::module_& m, ArrayClass& methods) {
       [](const nb::args& arrays, Where s) {
         return broadcast_arrays(argument<Arrays>("broadcast_arrays", arrays, "arrays"), s);
       },
-      "arrays"_a, stream_argument(), "The arrays, broadcast to one shape.");
-  m.def("broadcast_shapes", broadcast_all, "shapes"_a, "The shape that they all broadcast to.");
+      "arrays"_a, stream_argument(),
+      nb::sig(variadic("broadcast_arrays", "*arrays: array", "list[array]").c_str()),
+      "The arrays, broadcast to one shape.");
+  m.def("broadcast_shapes", broadcast_all,
+        nb::sig("def broadcast_shapes(*shapes: collections.abc.Sequence[int]) -> tuple[int, ...]"),
+        "The shape that they all broadcast to.");
   m.def("as_strided", restride, "a"_a, "shape"_a = nb::none(), "strides"_a = nb::none(),
         "offset"_a = 0, nb::kw_only(), stream_argument(),
         "A view whose strides and offset count the elements of `a` in row-major order. They must\n"

@@ -162,6 +162,8 @@ def test_other_types_get_their_turn_or_an_error():
         a + None
     with pytest.raises(ValueError, match="list"):
         [0] * a
+    with pytest.raises(ValueError, match="float32"):
+        a & 1.5
     with pytest.raises(ValueError, match="floating-point"):
         a /= 2
 

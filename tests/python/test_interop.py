@@ -19,7 +19,7 @@ import wootz.core as mx
 every_dtype = pytest.mark.parametrize("dtype", DTYPES, ids=dtype_name)
 
 VIEWS = {
-    "dense": lambda x: x,
+    "dense": lambda x: x[...],
     "transposed": lambda x: x.T,
     "gaps": lambda x: x[1:, ::2],
     "reversed": lambda x: x[::-1, ::-1],
@@ -82,12 +82,15 @@ def test_swapped_misaligned_and_packed_sources_are_copied(device, name):
     x = (sample(mx.complex64) if name[0] == "c" else sample()).astype(name)
     packed = np.zeros(x.shape, [("flag", "u1"), ("value", name)])
     packed["value"] = x
-    misaligned = np.frombuffer(b"?" + x.tobytes(), name, offset=1).reshape(x.shape)
+    misaligned = np.frombuffer(bytearray(b"?" + x.tobytes()), name, offset=1).reshape(x.shape)
     for source in (x.astype(">" + name), packed["value"], misaligned):
         for view in VIEWS.values():
             assert mx.asarray(view(source)).tolist() == view(x).tolist()
         with pytest.raises(ValueError, match="needs a copy"):
             mx.asarray(source, copy=False)
+        copied = mx.array(source)
+        source[...] = 0
+        assert copied.tolist() == x.tolist()
 
 
 def test_double_precision_narrows_unless_it_is_named(device):
@@ -117,13 +120,32 @@ def test_array_copies_and_asarray_shares(device, view):
 
 
 def test_borrowed_memory_is_never_written(device):
-    source = bytes([1, 2, 3])
+    source = np.array([1, 2, 3])
     a = mx.asarray(source)
-    np.asarray(a)[0] = 9
-    b = mx.asarray(source)
-    b[1] = 9
-    b += 1
-    assert (a.tolist(), b.tolist(), list(source)) == ([9, 2, 3], [2, 10, 4], [1, 2, 3])
+    a[1] = 9
+    a += 1
+    assert (a.tolist(), source.tolist()) == ([2, 10, 4], [1, 2, 3])
+
+
+def test_read_only_memory_stays_read_only(device):
+    source = np.array([1, 2, 3])
+    source.flags.writeable = False
+    for a in (mx.asarray(source), mx.from_dlpack(source.__dlpack__(max_version=(1, 0)))):
+        assert np.shares_memory(a, source) and not np.asarray(a).flags.writeable
+        np.from_dlpack(a)[0] = 9
+        assert source.tolist() == [1, 2, 3]
+        with pytest.raises(BufferError, match="read-only"):
+            np.from_dlpack(a, copy=False)
+
+
+@pytest.mark.parametrize("view", ["transposed", "gaps", "reversed"])
+def test_reading_a_borrowed_array_leaves_it_shared(device, view):
+    x = VIEWS[view](sample())
+    a = mx.asarray(x)
+    exported = np.from_dlpack(a)
+    assert_same(exported, x)
+    assert np.shares_memory(exported, x) == (view == "transposed")
+    assert np.shares_memory(a, x)
 
 
 @pytest.mark.parametrize("evaluate", [mx.eval, mx.async_eval])
