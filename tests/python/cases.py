@@ -236,7 +236,7 @@ def _picks(a):
 
 
 def _last_axis_picks(a):
-    return np.arange(np.prod(a.shape[:-1])).reshape(*a.shape[:-1], 1) * 7 % a.shape[-1]
+    return np.arange(a.size // a.shape[-1]).reshape(*a.shape[:-1], 1) * 7 % a.shape[-1]
 
 
 def _middle(a):

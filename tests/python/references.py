@@ -33,7 +33,7 @@ def sigmoid(a):
 
 
 def _refined(estimate, refine):
-    """SciPy's float64 function, refined at 100 bits where more than float64 is asked for."""
+    """An odd float64 function of SciPy's, refined at 100 bits where more than float64 is asked for."""
 
     def reference(a):
         values = np.array(estimate(a.astype(np.float64)), a.dtype)
@@ -42,7 +42,7 @@ def _refined(estimate, refine):
                 for i in np.flatnonzero(np.isfinite(values) & (a != 0) & (np.abs(a) < 7)):
                     precise = refine(mpmath.mpf(float(a.flat[i])), float(values.flat[i]))
                     values.flat[i] = np.longdouble(mpmath.nstr(precise, 25))
-        return values
+        return np.copysign(values, a)
 
     return reference
 

@@ -41,11 +41,11 @@ def floats(count, shape=(301, 203)):
     return [from_numpy(rng.random(shape, np.float32)) for _ in range(count)]
 
 
-def cost(*outputs):
-    """The number of stages, and the bytes that they move."""
+def assert_cost(*outputs, stages, moved):
+    """Outputs are built outside an `assert`, in which pytest would hold every intermediate."""
     with wootz.profile() as run:
         mx.eval(*outputs)
-    return len(run.stages), run.bytes_moved
+    assert (len(run.stages), run.bytes_moved) == (stages, moved), str(run)
 
 
 def test_a_multiply_add_is_not_contracted(device):
@@ -105,7 +105,7 @@ def test_huber_loss_is_one_pass(device):
         return mx.where(error < 1, 0.5 * error * error, error - 0.5)
 
     a, b = floats(2)
-    assert cost(huber(a, b)) == (1, 3 * a.nbytes)
+    assert_cost(huber(a, b), stages=1, moved=3 * a.nbytes)
 
 
 def test_adam_step_reads_and_writes_each_array_once(device):
@@ -115,46 +115,48 @@ def test_adam_step_reads_and_writes_each_array_once(device):
         return p - 1e-3 * m / (mx.sqrt(v) + 1e-8), m, v
 
     p, g, m, v = floats(4)
-    assert cost(adam(p, g, m, v)) == (1, 7 * p.nbytes)
+    assert_cost(adam(p, g, m, v), stages=1, moved=7 * p.nbytes)
 
 
 def test_divmod_is_one_pass(device):
     a, b = floats(2)
-    assert cost(mx.divmod(a, b)) == (1, 4 * a.nbytes)
+    assert_cost(mx.divmod(a, b), stages=1, moved=4 * a.nbytes)
 
 
 def test_views_fold_into_loads(device):
     a, b = floats(2, (256, 256))
-    assert cost(a.T[::2] + b[::-1].reshape(128, 2, 256)[:, 0]) == (1, 3 * a.nbytes // 2)
+    assert_cost(a.T[::2] + b[::-1].reshape(128, 2, 256)[:, 0], stages=1, moved=3 * a.nbytes // 2)
 
 
 def test_a_view_alone_moves_nothing(device):
     (a,) = floats(1)
-    assert cost(a.T[::-2, 3:], a.reshape(-1), mx.broadcast_to(a, (5, *a.shape))) == (0, 0)
+    assert_cost(a.T[::-2, 3:], a.reshape(-1), mx.broadcast_to(a, (5, *a.shape)), stages=0, moved=0)
 
 
 def test_a_broadcast_operand_is_read_once(device):
     (a,), (bias,) = floats(1), floats(1, (203,))
-    assert cost(a + bias) == (1, 2 * a.nbytes + bias.nbytes)
+    assert_cost(a + bias, stages=1, moved=2 * a.nbytes + bias.nbytes)
 
 
 def test_casts_are_not_stored(device):
     (a,) = floats(1)
-    assert cost((a.astype(mx.float64) * 3).astype(mx.float16)) == (1, a.nbytes + a.nbytes // 2)
+    assert_cost(
+        (a.astype(mx.float64) * 3).astype(mx.float16), stages=1, moved=a.nbytes + a.nbytes // 2
+    )
 
 
 def test_a_held_intermediate_is_stored_by_the_same_stage(device):
     (a,) = floats(1)
     held = mx.exp(a)
-    assert cost(held * 2 + 1) == (1, 3 * a.nbytes)
-    assert cost(held) == (0, 0)
+    assert_cost(held * 2 + 1, stages=1, moved=3 * a.nbytes)
+    assert_cost(held, stages=0, moved=0)
 
 
 def test_a_reduction_takes_in_the_map_before_it(device):
     a, b = floats(2)
-    assert cost(mx.sum(mx.square(a - b))) == (1, 2 * a.nbytes + 4)
+    assert_cost(mx.sum(mx.square(a - b)), stages=1, moved=2 * a.nbytes + 4)
 
 
 def test_costly_work_is_not_repeated_under_a_broadcast(device):
     (a,), (scale,) = floats(1), floats(1, (203,))
-    assert cost(a * mx.erfinv(scale)) == (2, 2 * a.nbytes + 3 * scale.nbytes)
+    assert_cost(a * mx.erfinv(scale), stages=2, moved=2 * a.nbytes + 3 * scale.nbytes)
