@@ -144,7 +144,7 @@ class Contender:
                 relative, absolute = row.relative + slack, row.absolute + slack
                 share = wrong_share(actual, expected.read(), relative, absolute)
                 if share > (PEER_WRONG_SHARE if slack else 0):
-                    raise Failure(f"wrong in {100 * share:.2g}% of the elements")
+                    raise Failure(f"wrong in {100 * share:.3g}% of the elements")
         finally:
             self.unload()
 

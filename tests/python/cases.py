@@ -171,7 +171,7 @@ UNARY = [
     Case("log", np.log, INEXACT, 4, POSITIVE),
     Case("log2", np.log2, INEXACT, 4, POSITIVE),
     Case("log10", np.log10, INEXACT, 4, POSITIVE),
-    Case("log1p", np.log1p, INEXACT, 4, Interval(-1, 4)),
+    Case("log1p", references.log1p, INEXACT, 4, Interval(-1, 4)),
     Case("sin", np.sin, INEXACT, 4, WIDE),
     Case("cos", np.cos, INEXACT, 4, WIDE),
     Case("tan", np.tan, INEXACT, 4, WIDE),

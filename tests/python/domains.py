@@ -79,8 +79,12 @@ def factors(rng, dtype, shape):
 def whole_range(rng, domain, dtype, count):
     """`domain`'s values mixed with values of every exponent, and with some close to 1."""
     values = domain(rng, dtype, (count,))
-    if dtype.kind in "bc":
+    if dtype.kind == "b":
         return values
+    if dtype.kind == "c":  # Only smaller, since large parts overflow most functions.
+        return np.ldexp(values.view(np.float32), -rng.integers(-30, 30, 2 * count).clip(0)).view(
+            dtype
+        )
     choices = [values, random_bits(rng, dtype, (count,))]
     if is_float(dtype):
         digits = ml_dtypes.finfo(dtype).nmant

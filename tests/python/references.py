@@ -20,6 +20,15 @@ def logaddexp(a, b):
     return np.log(np.exp(a) + np.exp(b)) if a.dtype.kind == "c" else np.logaddexp(a, b)
 
 
+def log1p(a):
+    """NumPy's complex form adds 1 first, and so loses the digits of a small real part."""
+    if a.dtype.kind != "c":
+        return np.log1p(a)
+    result = np.log(1 + a)
+    near_zero = np.log1p(a.real * (2 + a.real) + a.imag**2) / 2 + 1j * result.imag
+    return np.where(np.abs(a) < 0.5, near_zero, result)
+
+
 def sign(a):
     return a if a.dtype == bool else np.sign(a)
 

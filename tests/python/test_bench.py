@@ -35,7 +35,8 @@ def test_a_wrong_result_is_caught():
 
 def test_the_ratio_is_against_the_fastest_peer():
     def result(row, size, **seconds):
-        return {"row": row, "class": "large", "shape": [size], "seconds": seconds}
+        size_class = "fixed" if ROWS[row].size else "large"
+        return {"row": row, "class": size_class, "shape": [size], "seconds": seconds}
 
     results = [
         result("add", 10**6, wootz=1, numpy=9, torch=2),
@@ -46,7 +47,7 @@ def test_the_ratio_is_against_the_fastest_peer():
     text = report.summary({"device": "cpu", "results": results})
     assert "| every row | 2.00x (3) | 3x |" in text
     assert "| without the two 100-op rows | 8.00x (2) |" in text
-    assert text.endswith("behind: 100 ops on 64 elements, against eager peers (large, 0.12x).")
+    assert text.endswith("behind: 100 ops on 64 elements, against eager peers (fixed, 0.12x).")
 
 
 def test_a_race_writes_its_table_record_and_chart(tmp_path):
