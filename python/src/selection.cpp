@@ -1,5 +1,7 @@
 // Ops that pick or place elements: sorts, gathers and scatters.
 
+#include <algorithm>
+
 #include "bindings.h"
 #include "operands.h"
 
@@ -42,7 +44,14 @@ array slice_at(const array& a, const array& start, const Axes& axes, const Shape
 }
 
 array update_at(const array& a, array update, const array& start, const Axes& axes, Where s) {
-  while (update.ndim() < a.ndim()) update = expand_dims(update, 0, s);
+  // Along a leading axis that the update lacks, it fills `a`, unless the block starts inside it.
+  for (int axis = a.ndim() - update.ndim() - 1; axis >= 0; --axis) {
+    const bool placed =
+        std::ranges::count(axes, axis) + std::ranges::count(axes, axis - a.ndim()) > 0;
+    Shape shape = update.shape();
+    shape.insert(shape.begin(), placed ? 1 : a.shape(axis));
+    update = broadcast_to(update, shape, s);
+  }
   return scatter(a, corner("slice_update", start, axes, s), update, axes, s);
 }
 

@@ -257,6 +257,7 @@ def test_functions_that_only_python_has(device):
     assert mx.broadcast_shapes((2, 1), (3,), ()) == (2, 3)
     assert_same(mx.slice(a, mx.array([1]), [1], [2, 2]), x[:, 1:])
     assert mx.slice_update(a, mx.array([9, 8]), mx.array([1, 1]), [0, 1]).tolist()[1] == [3, 9, 8]
+    assert mx.slice_update(a, mx.array(9), mx.array([1]), [1]).tolist() == [[0, 9, 2], [3, 9, 5]]
     assert mx.put_along_axis(a, mx.array([4]), mx.array(9)).tolist() == [[0, 1, 2], [3, 9, 5]]
     assert to_numpy(mx.cumsum(a.astype(mx.int8) * 25, dtype=mx.int32))[-1] == 375
 
