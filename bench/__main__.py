@@ -3,7 +3,6 @@
 import argparse
 import datetime
 import importlib.util
-import math
 import platform
 import sys
 from pathlib import Path
@@ -38,9 +37,9 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--patience",
         type=float,
-        default=math.inf,
+        default=600,
         metavar="SECONDS",
-        help="leave out what a peer has not begun to compile by then, and say so",
+        help="how long one step may take before its process is left out",
     )
     add("--output", type=Path, default=Path("docs/benchmarks"), metavar="FOLDER")
     return parser.parse_args()

@@ -114,7 +114,7 @@ class TorchCompile(Torch):
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # No pool of compilers that lingers.
         super().__init__(device)
         # Every row and size is a specialisation of one Python function.
-        config = importlib.import_module("torch._dynamo.config")
+        config: Any = importlib.import_module("torch._dynamo.config")
         config.recompile_limit = config.accumulated_recompile_limit = 4096
 
     def compile(self, function: Function, fused: bool) -> Function:

@@ -47,12 +47,14 @@ class Entry:
 
 class Race:
     def __init__(self, names: list[str], device: str, seed: int, patience: float) -> None:
-        self.device, self.seed, self.patience = device, seed, patience
+        self.device, self.seed = device, seed
         self.start = time.monotonic()
         self.teams = {}
         for name in names:
             cores = LIBRARIES[name].cores_per_process or CORES
-            self.teams[name] = [Worker(name, device) for _ in range(max(1, CORES // cores))]
+            self.teams[name] = [
+                Worker(name, device, patience) for _ in range(max(1, CORES // cores))
+            ]
         self.workers = [worker for team in self.teams.values() for worker in team]
         self.pool = ThreadPoolExecutor(len(self.workers))
         self.drawing = ThreadPoolExecutor(CORES)
@@ -88,13 +90,13 @@ class Race:
     def run_wave(self, wave: list[Future[Trial]]) -> Iterator[Result]:
         self.log(f"Compiling and checking {len(wave)} trials.")
         entries: list[dict[str, Entry]] = [{} for _ in wave]
-        deadline = time.monotonic() + self.patience
         queues = {name: iter(enumerate(wave)) for name in self.teams}  # Shared by each team.
 
-        def check_all(worker: Worker) -> None:
-            self.check_share(worker, queues[worker.name], entries, deadline)
-
-        list(self.pool.map(check_all, self.workers))
+        list(
+            self.pool.map(
+                lambda one: self.check_share(one, queues[one.name], entries), self.workers
+            )
+        )
         for future, by_name in zip(wave, entries, strict=True):
             trial = future.result()
             yield self.time(trial, {name: by_name[name] for name in self.teams if name in by_name})
@@ -105,18 +107,19 @@ class Race:
         worker: Worker,
         queue: Iterator[tuple[int, Future[Trial]]],
         entries: list[dict[str, Entry]],
-        deadline: float,
     ) -> None:
         Entry(worker).attempt([], "describe")  # Imports the library while the inputs are drawn.
+        self.log(f"A process of {worker.name} has started.")
         for position, future in queue:
             trial = future.result()
             for way in range(len(trial.row.ways_for(worker.name))):
                 entry = entries[position].setdefault(worker.name, Entry(worker))
-                if time.monotonic() > deadline and worker.name != "wootz":
-                    entry.failures[way] = "not ready in time"
-                    continue
                 entry.samples[way] = []
                 entry.attempt([way], "check", trial, way)
+                if way in entry.failures:
+                    self.log(f"{worker.name} failed at {trial.key}: {entry.failures[way]}")
+            if worker.out and not all(other.out for other in self.teams[worker.name]):
+                return
         self.log(f"A process of {worker.name} is ready.")
 
     def time(self, trial: Trial, entries: dict[str, Entry]) -> Result:

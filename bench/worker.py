@@ -16,7 +16,6 @@ from bench.trial import Trial
 WARM_UP_SECONDS = 0.01
 TURN_SECONDS = 0.03
 SLOW_CALL_SECONDS = 0.1  # One such call is a whole turn.
-REPLY_SECONDS = 600
 
 # Peers contract multiply-adds and use faster, looser functions, which is no reason to drop them.
 PEER_TOLERANCE = 1e-4
@@ -171,10 +170,14 @@ def serve(connection: Connection, name: str, device: str) -> None:
 
 
 class Worker:
-    """Calls the methods of a Contender in another process, and starts another if that one dies."""
+    """Calls the methods of a Contender in another process.
 
-    def __init__(self, name: str, device: str) -> None:
-        self.name, self.device = name, device
+    A process that crashes is replaced. One that does not reply within `patience` seconds is out.
+    """
+
+    def __init__(self, name: str, device: str, patience: float) -> None:
+        self.name, self.device, self.patience = name, device, patience
+        self.out = False
         self.start()
 
     def start(self) -> None:
@@ -192,14 +195,17 @@ class Worker:
 
     def ask(self, method: str, *arguments: Any) -> Any:
         try:
-            self.connection.send((method, arguments))
-            if not self.connection.poll(REPLY_SECONDS):
-                raise TimeoutError
+            if not self.out:
+                self.connection.send((method, arguments))
+                self.out = not self.connection.poll(self.patience)
+            if self.out:
+                self.stop()
+                raise Failure(f"no reply in {self.patience:g} s")
             reply = self.connection.recv()
         except (EOFError, OSError) as error:
             self.stop()
             self.start()
-            raise Failure("hung" if isinstance(error, TimeoutError) else "crashed") from error
+            raise Failure("crashed") from error
         if isinstance(reply, Failure):
             raise reply
         return reply
