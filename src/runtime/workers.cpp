@@ -1,5 +1,6 @@
 #include <pthread.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <thread>
@@ -71,16 +72,22 @@ class Worker {
 class Workers {
  public:
   static Workers& instance() {
-    static Workers* current = [] {
+    [[maybe_unused]] static const int registered = [] {
       // Handlers run in reverse before a fork, and draining needs the locks that these two take.
       graph_lock();
       allocate_host(size_t{1} << 20);
-      const auto drain = [] { current->drain(); };
-      pthread_atfork(drain, nullptr, [] { current = new Workers; });
-      std::atexit(drain);
-      return new Workers;
+      current_ = new Workers;
+      pthread_atfork(drain_all, nullptr, [] { current_ = new Workers; });
+      return std::atexit(drain_all);
     }();
-    return *current;
+    return *current_;
+  }
+
+  static void drain_all() {
+    Workers* all = current_;
+    if (all == nullptr) return;
+    const std::lock_guard lock(all->mutex_);
+    for (const auto& [stream, worker] : all->workers_) worker->drain();
   }
 
   Worker* find(Stream stream, bool create) {
@@ -92,14 +99,19 @@ class Workers {
   }
 
  private:
-  void drain() {
-    const std::lock_guard lock(mutex_);
-    for (const auto& [stream, worker] : workers_) worker->drain();
-  }
-
+  static inline std::atomic<Workers*> current_ = nullptr;
   std::mutex mutex_;
   std::vector<std::pair<Stream, Worker*>> workers_;
 };
+
+// CUDA's exit handlers come later than ours, so they would run first, under a busy worker. But
+// `exit` destroys its thread's locals before any handler, and that thread usually loaded us.
+[[maybe_unused]] const bool kDrainsFirst = [] {
+  thread_local struct Drain {
+    ~Drain() { Workers::drain_all(); }
+  } drain;
+  return true;
+}();
 
 }  // namespace
 
