@@ -1,5 +1,8 @@
 """The sort family at the GPU's own thresholds, and past 2^32 elements."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from arrays import dtype_name, from_numpy, to_numpy
@@ -14,11 +17,6 @@ pytestmark = pytest.mark.skipif(not mx.is_available(mx.gpu), reason="needs a GPU
 def on_gpu():
     with mx.stream(mx.gpu):
         yield
-
-
-def require_memory(gibibytes):
-    if mx.device_info(mx.gpu)["memory_size"] < gibibytes << 30:
-        pytest.skip(f"needs {gibibytes} GiB of GPU memory")
 
 
 @pytest.mark.parametrize("dtype", [mx.bfloat16, mx.float32, mx.float64], ids=dtype_name)
@@ -67,16 +65,15 @@ def all_equal(a, expected):
     return mx.all(a == from_numpy(np.ascontiguousarray(expected))).item()
 
 
-@pytest.mark.parametrize("shape", [(40_009, 1), (40_009, 3), (7, 20_011)], ids=str)
-def test_rows_of_more_than_2_to_the_32_elements_in_all(shape):
-    require_memory(40)
-    case = Case(draw(normal, mx.int8, *shape))
-    a = repeated(case.x, 2**32 // case.x.size + 2)
-    k = min(39, case.length - 1)
-    assert all_equal(mx.sort(a), case.sorted)
-    assert all_equal(mx.argsort(a), case.order)
-    assert all_equal(mx.argpartition(a, k)[..., : k + 1], case.order[:, : k + 1])
-    assert all_equal(mx.topk(a, k + 1), case.sorted[:, -1 - k :])
+def check_many_rows():
+    for shape in [(40_009, 1), (40_009, 3), (7, 20_011)]:
+        case = Case(draw(normal, mx.int8, *shape))
+        a = repeated(case.x, 2**32 // case.x.size + 2)
+        k = min(39, case.length - 1)
+        assert all_equal(mx.sort(a), case.sorted)
+        assert all_equal(mx.argsort(a), case.order)
+        assert all_equal(mx.argpartition(a, k)[..., : k + 1], case.order[:, : k + 1])
+        assert all_equal(mx.topk(a, k + 1), case.sorted[:, -1 - k :])
 
 
 def one_long_row(dtype, period):
@@ -86,8 +83,7 @@ def one_long_row(dtype, period):
     return pattern, times, repeated(pattern, times).reshape(-1)
 
 
-def test_values_of_a_row_past_2_to_the_32():
-    require_memory(40)
+def check_values_of_a_long_row():
     pattern, times, a = one_long_row(np.uint16, 65_521)
     assert all_equal(mx.sort(a).reshape(-1, times), np.sort(pattern)[:, None])
     assert to_numpy(mx.topk(a, times + 1)).tolist() == [65_519] + [65_520] * times
@@ -96,14 +92,31 @@ def test_values_of_a_row_past_2_to_the_32():
     assert parted[:k].max().item() == parted[k].item() == parted[k:].min().item() == k // times
 
 
-def test_indices_of_a_row_past_2_to_the_32():
-    require_memory(60)
+def check_indices_of_a_long_row():
     pattern, times, a = one_long_row(np.uint8, 251)
     starts = np.arange(times, dtype=np.uint64) * pattern.size
     places = np.argsort(pattern).astype(np.uint64)
     order = mx.argsort(a)
     assert order.dtype == mx.uint64
-    expected = from_numpy(places)[:, None] + from_numpy(starts)
-    assert mx.all(order.reshape(-1, times) == expected).item()
-    del order, expected
+    order = order.reshape(-1, times)
+    assert mx.all(order == from_numpy(places)[:, None] + from_numpy(starts)).item()
+    del order
     assert all_equal(mx.argpartition(a, -60)[-60:], starts[-60:] + places[-1])
+
+
+HUGE_CHECKS = [check_many_rows, check_values_of_a_long_row, check_indices_of_a_long_row]
+
+
+def test_past_2_to_the_32_elements():
+    """One check at a time, each in a process that gives its memory back to the other tests."""
+    if mx.device_info(mx.gpu)["memory_size"] < 60 << 30:
+        pytest.skip("needs 60 GiB of GPU memory")
+    for number in range(len(HUGE_CHECKS)):
+        command = [sys.executable, __file__, str(number)]
+        child = subprocess.run(command, capture_output=True, text=True)
+        assert child.returncode == 0, child.stderr
+
+
+if __name__ == "__main__":
+    mx.set_default_device(mx.gpu)
+    HUGE_CHECKS[int(sys.argv[1])]()
