@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
@@ -15,6 +16,7 @@ namespace wootz {
 namespace {
 
 constexpr size_t kAlignment = 64;
+constexpr size_t kPage = 4096;
 constexpr size_t kHugePage = size_t{2} << 20;
 // Below this, malloc keeps freed memory itself. Above, it would unmap it and fault it in again.
 constexpr size_t kLargeBlock = size_t{64} << 10;
@@ -47,16 +49,20 @@ class LargeBlocks final : public MemorySource {
   Memory allocate(size_t bytes) {
     // Eight sizes to each doubling, so that shapes that drift still reuse blocks. Pages past the
     // requested size are never touched.
+    bytes += kPage;
     const size_t step = std::bit_floor(bytes) / 8;
     bytes = (bytes + step - 1) / step * step;
     std::byte* data = reuse(bytes);
     if (data == nullptr) data = map(bytes);
-    return data == nullptr ? Memory() : Memory(data, bytes, this);
+    if (data == nullptr) return {};
+    // Arrays that start at different places in a page do not compete for the same cache sets.
+    return {data + stagger_.fetch_add(11 * kAlignment, std::memory_order_relaxed) % kPage, bytes,
+            this};
   }
 
   void release(std::byte* data, size_t bytes) noexcept override {
     const std::lock_guard lock(mutex_);
-    cache_.emplace_front(data, bytes);
+    cache_.emplace_front(data - reinterpret_cast<uintptr_t>(data) % kPage, bytes);
     cached_ += bytes;
     shrink(limit_);
   }
@@ -110,6 +116,7 @@ class LargeBlocks final : public MemorySource {
   std::mutex mutex_;
   std::list<std::pair<std::byte*, size_t>> cache_;
   size_t cached_ = 0;
+  std::atomic<size_t> stagger_ = 0;
 };
 
 Memory try_allocate(size_t bytes) {

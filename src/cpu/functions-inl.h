@@ -2,7 +2,8 @@
 //
 // Most come from the C library. Three are written here: the library's exp is a unit off at 1, its
 // pow is three times slower, calls keep exp and log1p from overlapping, and it leaves common lanes
-// (masked scores, negative bases) to scalar code.
+// (masked scores, negative bases) to scalar code. These have no branches, so that two can
+// interleave.
 
 template <class T>
 Vec<T> library_fmod(Vec<T> a, Vec<T> b) {
@@ -65,35 +66,38 @@ HWY_INLINE Vec<T> polynomial(Vec<T> x, const double (&c)[n]) {
 template <class T>
 inline constexpr T kRounder = sizeof(T) == 4 ? 0x1.8p23 : 0x1.8p52;
 
-/// exp(r) 2^n within 1 ULP, for |r| <= ln(2) / 2. `rounded` is n + kRounder, and |n| is under twice
-/// the largest exponent. The scaling takes two steps, so that subnormals round once.
-template <class T>
-HWY_INLINE Vec<T> scaled_exp(Vec<T> r, Vec<T> rounded) {
+/// (exp(r) - 1 - r) / r^2 for |r| <= ln(2) / 2, to the precision of `Result`.
+template <class Result, class T>
+HWY_INLINE Vec<T> exp_series(Vec<T> r) {
   constexpr double kShort[] = {1 / 2., 1 / 6., 1 / 24., 1 / 120., 1 / 720., 1 / 5040.};
   constexpr double kLong[] = {1 / 2.,       1 / 6.,        1 / 24.,        1 / 120.,
                               1 / 720.,     1 / 5040.,     1 / 40320.,     1 / 362880.,
                               1 / 3628800., 1 / 39916800., 1 / 479001600., 1 / 6227020800.};
-  const Vec<T> series = sizeof(T) == 4 ? polynomial(r, kShort) : polynomial(r, kLong);
-  constexpr int kFraction = sizeof(T) == 4 ? 23 : 52;
-  const auto biased = as<Bits<T>>(rounded) + (sizeof(T) == 4 ? 2 * 127 : 2 * 1023);
-  const Vec<Bits<T>> half = hn::ShiftRight<1>(biased.raw);
-  const Vec<Bits<T>> first = hn::ShiftLeft<kFraction>(half.raw);
-  const Vec<Bits<T>> second = hn::ShiftLeft<kFraction>((biased - half).raw);
-  return (fma(series, r * r, r) + 1) * as<T>(first) * as<T>(second);
+  return sizeof(Result) == 4 ? polynomial(r, kShort) : polynomial(r, kLong);
 }
 
+/// exp(r) 2^n, within 1 ULP. The scaling takes two steps, so that subnormals round once.
 template <class T>
 HWY_INLINE Vec<T> exp(Vec<T> a) {
-  constexpr T kLimit = sizeof(T) == 4 ? 104 : 746;
-  constexpr T kLn2High = sizeof(T) == 4 ? 0x1.62e43p-1 : 0x1.62e42fefa39efp-1;
-  constexpr T kLn2Low = sizeof(T) == 4 ? -0x1.05c61p-29 : 0x1.abc9e3b39803fp-56;
+  constexpr bool kSingle = sizeof(T) == 4;
+  constexpr T kLn2High = kSingle ? 0x1.62e43p-1 : 0x1.62e42fefa39efp-1;
+  constexpr T kLn2Low = kSingle ? -0x1.05c61p-29 : 0x1.abc9e3b39803fp-56;
+  constexpr T kBiased = kRounder<T> + 2 * (kSingle ? 127 : 1023);
   // Lanes that underflow are set aside, since a subnormal product is slow on some CPUs.
-  const auto extreme = magnitude(a) > kLimit;
+  const auto extreme = magnitude(a) > (kSingle ? 104 : 746);
   const Vec<T> x = select(extreme, Vec<T>(0), a);
-  const Vec<T> rounded = fma(x, Vec<T>(std::numbers::log2e), Vec<T>(kRounder<T>));
-  const Vec<T> n = rounded - kRounder<T>;
-  const Vec<T> r = fma(n, Vec<T>(-kLn2Low), fma(n, Vec<T>(-kLn2High), x));
-  return select(extreme, select(a < 0, Vec<T>(0), Vec<T>(infinity())), scaled_exp(r, rounded));
+  const Vec<T> rounded = fma(x, Vec<T>(std::numbers::log2e), Vec<T>(kBiased));
+  const Vec<T> n = rounded - kBiased;
+  const Vec<T> high = fma(n, Vec<T>(-kLn2High), x);
+  const Vec<T> r = fma(n, Vec<T>(-kLn2Low), high);
+  const Vec<T> series = exp_series<T>(r);
+  const Vec<T> rest = kSingle ? fma(series, r * r, r) : fma(series, r * r, n * -kLn2Low) + high;
+  const Vec<Bits<T>> half = hn::ShiftRight<1>(as<Bits<T>>(rounded).raw);
+  const Vec<Bits<T>> first = hn::ShiftLeft < kSingle ? 23 : 52 > (half.raw);
+  const Vec<Bits<T>> second =
+      hn::ShiftLeft < kSingle ? 23 : 52 > ((as<Bits<T>>(rounded) - half).raw);
+  return select(extreme, select(a < 0, Vec<T>(0), Vec<T>(infinity())),
+                (rest + 1) * as<T>(first) * as<T>(second));
 }
 
 /// A positive normal number as m 2^e, with m between the square roots of a half and of two.
@@ -112,57 +116,54 @@ struct Normalised {
 HWY_INLINE Vec<float> log1p(Vec<float> a) {
   const Vec<float> sum = a + 1;
   const Normalised u(sum);
-  const Vec<float> unscale = as<float>(as<int32_t>(Vec<float>(1)) - u.high);
+  const Vec<float> unscale = as<float>(
+      Vec<int32_t>(hn::Max((as<int32_t>(Vec<float>(1)) - u.high).raw, hn::Zero(Tag<int32_t>()))));
   const Vec<float> d = fma(a - (sum - 1), unscale, u.m - 1);
   const Vec<float> s = d / (d + 2);
   const Vec<float> z = s * s;
   const Vec<float> rest = fma(polynomial(z, {2 / 3., 2 / 5., 2 / 7., 2 / 9.}), z, -d);
   const Vec<float> result = copysign(fma(u.e, Vec<float>(std::numbers::ln2), fma(s, rest, d)), a);
-  const auto unusual = !(a > -1 && a < 1e30F);
-  return any(unusual) ? select(unusual, library_log1p(a), result) : result;
+  const Vec<float> limit = select(sum < 0, Vec<float>(NAN), a * infinity());
+  return select(sum > 0 && sum < infinity(), result, limit);
 }
 
 HWY_INLINE Vec<double> log1p(Vec<double> a) { return library_log1p(a); }
 
-/// 2^(b log2 a) for positive normal a and finite b. The exponent needs ten bits more than float32
-/// has, so it is computed in double.
-HWY_INLINE Vec<float> ordinary_pow(Vec<float> a, Vec<float> b) {
-  const Normalised x(a);
+/// 2^(b log2 a), computed in double: so it is within 0.6 ULP, and exact where the power is.
+HWY_INLINE Vec<float> positive_pow(Vec<float> a, Vec<float> b) {
+  const auto subnormal = a < 0x1p-126F;
+  const Normalised x(select(subnormal, a * 0x1p24F, a));
+  const Vec<float> limit =
+      select(a == 0, Vec<float>(-infinity()), select(a < 0, Vec<float>(NAN), a));
+  const Vec<float> e = select(a > 0 && a < infinity(),
+                              x.e - select(subnormal, Vec<float>(24), Vec<float>(0)), limit);
   const hn::Half<Tag<float>> half;
-  hn::Vec<decltype(half)> whole[2];
-  hn::Vec<decltype(half)> part[2];
-#pragma GCC unroll 2
-  for (int i = 0; i < 2; ++i) {
-    const auto widen = [half, i](Vec<float> v) HWY_ATTR -> Vec<double> {
-      return hn::PromoteTo(Tag<double>(),
-                           i == 0 ? hn::LowerHalf(half, v.raw) : hn::UpperHalf(half, v.raw));
-    };
+  const auto power = [half](auto narrow_m, auto narrow_e, auto narrow_b) HWY_ATTR {
+    using Doubles = Vec<double>;
     constexpr double k = 2 * std::numbers::log2e;
-    const Vec<double> m = widen(x.m);
-    const Vec<double> s = (m - 1) / (m + 1);
-    const Vec<double> series = polynomial(s * s, {k, k / 3, k / 5, k / 7, k / 9, k / 11});
-    const Vec<double> t = fma(series, s, widen(x.e)) * widen(b);
-    whole[i] = hn::DemoteTo(half, rint(t).raw);
-    part[i] = hn::DemoteTo(half, ((t - rint(t)) * std::numbers::ln2).raw);
-  }
-  const auto n = hn::Clamp(hn::Combine(Tag<float>(), whole[1], whole[0]), Vec<float>(-200).raw,
-                           Vec<float>(200).raw);
-  return scaled_exp<float>(hn::Combine(Tag<float>(), part[1], part[0]),
-                           Vec<float>(n) + kRounder<float>);
+    const Doubles m = hn::PromoteTo(Tag<double>(), narrow_m);
+    const Doubles s = (m - 1) / (m + 1);
+    const Doubles series = polynomial(s * s, {k, k / 3, k / 5, k / 7, k / 9, k / 11});
+    const Doubles product = fma(series, s, Doubles(hn::PromoteTo(Tag<double>(), narrow_e))) *
+                            hn::PromoteTo(Tag<double>(), narrow_b);
+    const Doubles t = select(magnitude(product) > 200, copysign(Doubles(200), product), product);
+    const Doubles rounded = t + (kRounder<double> + 1023);
+    const Doubles r = (t - (rounded - (kRounder<double> + 1023))) * std::numbers::ln2;
+    const Vec<uint64_t> scale = hn::ShiftLeft<52>(as<uint64_t>(rounded).raw);
+    return hn::DemoteTo(half, (fma(exp_series<float>(r), r * r, r + 1) * as<double>(scale)).raw);
+  };
+  const Vec<float> result = hn::Combine(
+      Tag<float>(),
+      power(hn::UpperHalf(half, x.m.raw), hn::UpperHalf(half, e.raw), hn::UpperHalf(half, b.raw)),
+      power(hn::LowerHalf(half, x.m.raw), hn::LowerHalf(half, e.raw), hn::LowerHalf(half, b.raw)));
+  return select(a == 1 || b == 0, Vec<float>(1), result);
 }
+
+HWY_INLINE Vec<double> positive_pow(Vec<double> a, Vec<double> b) { return library_pow(a, b); }
 
 template <class T>
 HWY_INLINE Vec<T> pow(Vec<T> a, Vec<T> b) {
   const auto whole = trunc(b) == b;
-  const Vec<T> base = select(whole, magnitude(a), a);
-  Vec<T> size = 0;
-  if constexpr (kIs<T, float>) {
-    const auto vanishes = base == 0 && b > 0;
-    const auto ordinary = base >= 0x1p-126F && base + magnitude(b) < infinity();
-    size = select(ordinary, ordinary_pow(base, b), size);
-    if (any(!(ordinary || vanishes))) size = select(ordinary, size, library_pow(base, b));
-  } else {
-    size = library_pow(base, b);
-  }
+  const Vec<T> size = positive_pow(select(whole || a == -infinity(), magnitude(a), a), b);
   return select(whole && trunc(b * 0.5) != b * 0.5, copysign(size, a), size);
 }

@@ -24,12 +24,17 @@ int64_t bytes_of(const Operand& operand, int64_t elements) {
 
 }  // namespace
 
-Interpreter::Interpreter(const TileProgram& program)
+Interpreter::Interpreter(const TileProgram& program, const Chain& chain)
     : program_(program),
-      scratch_(allocate_host(program.scratch_bytes)),
+      chain_(chain),
+      scratch_(allocate_host(program.scratch_bytes + chain.spills() * Chain::kSpillBytes)),
       inputs_(program.loads.size()) {
   for (const TileProgram::Value& value : program.values) {
     addresses_.push_back(scratch_.data() + value.scratch);
+  }
+  addresses_.resize(program.values.size() + program.results.size());
+  for (int i = 0; i < chain.spills(); ++i) {
+    addresses_.push_back(scratch_.data() + program.scratch_bytes + i * Chain::kSpillBytes);
   }
   for (size_t i = 0; i < program.program.code.size(); ++i) {
     const Instruction& instruction = program.program.code[i];
@@ -75,7 +80,8 @@ void Interpreter::load(int64_t row) {
                 row * panel_pitch(program_.tiling.tile() * size);
     } else if (access.kind == Access::Kind::dense) {
       address = memory;
-      if (!program_.memory_bound || !kPrefetchBytes) continue;
+      if (!program_.memory_bound || !kPrefetchBytes || (chain_.linked() && panel_axis < 0))
+        continue;
       const std::byte* ahead =
           memory + (panel_axis < 0 ? kPrefetchBytes : bytes_of(*operand, row_stride));
       for (size_t line = 0; line < place_.count * size; line += 64)
@@ -92,41 +98,58 @@ void Interpreter::load(int64_t row) {
   }
 }
 
-void Interpreter::run_steps() {
+void Interpreter::run_steps(int64_t count) {
   std::byte* const* addresses = addresses_.data();
   for (const TileProgram::Step& step : program_.steps) {
     const void* args[] = {addresses[step.args[0]], addresses[step.args[1]],
                           addresses[step.args[2]]};
-    step.kernel(addresses[step.out], args, step.uniform, place_.count);
+    step.kernel(addresses[step.out], args, step.uniform, count);
   }
+}
+
+void Interpreter::store_tile() {
+  std::byte* const* outputs = &addresses_[program_.values.size()];
+  const int64_t done = chain_.run(addresses_.data(), place_.count);
+  const int64_t count = place_.count - done;
+  if (count == 0) return;
+  const auto skip_inputs = [this](int64_t elements) {
+    for (const TileProgram::Transfer& load : program_.loads) {
+      if (!program_.values[load.value].uniform)
+        addresses_[load.value] += bytes_of(*load.operand, elements);
+    }
+  };
+  if (done > 0) skip_inputs(done);
+  for (size_t i = 0; i < program_.results.size(); ++i) {
+    const TileProgram::Transfer& result = program_.results[i];
+    if (result.in_place) addresses_[result.value] = outputs[i] + bytes_of(*result.operand, done);
+  }
+  run_steps(count);
+  for (size_t i = 0; i < program_.results.size(); ++i) {
+    const auto& [output, access, value, in_place, streams] = program_.results[i];
+    std::byte* memory = outputs[i] + bytes_of(*output, done);
+    if (streams) {
+      moves_.stream(memory, addresses_[value], bytes_of(*output, count));
+    } else if (!in_place) {
+      moves_.write(size_of(output->dtype), memory, addresses_[value], access.runs(count));
+    }
+  }
+  if (done > 0) skip_inputs(-done);
 }
 
 void Interpreter::store(int64_t first, int64_t last) {
   const Tiling& tiling = program_.tiling;
-  std::byte* outputs[kMaxStageOutputs];
+  std::byte** outputs = &addresses_[program_.values.size()];
   tiling.seek(first, place_);
   for (int64_t item = first; item < last; ++item, tiling.advance(place_)) {
     locate_inputs();
     for (int64_t row = 0; row < place_.rows; ++row) {
       load(row);
       for (size_t i = 0; i < program_.results.size(); ++i) {
-        const TileProgram::Transfer& result = program_.results[i];
-        const Operand& output = *result.operand;
+        const Operand& output = *program_.results[i].operand;
         outputs[i] = row == 0 ? output.data + bytes_of(output, place_.offset(output))
                               : outputs[i] + bytes_of(output, output.strides[tiling.panel_axis]);
-        if (result.in_place) addresses_[result.value] = outputs[i];
       }
-      run_steps();
-      for (size_t i = 0; i < program_.results.size(); ++i) {
-        const TileProgram::Transfer& result = program_.results[i];
-        const size_t size = size_of(result.operand->dtype);
-        const std::byte* tile = addresses_[result.value];
-        if (result.streams) {
-          moves_.stream(outputs[i], tile, place_.count * size);
-        } else if (!result.in_place) {
-          moves_.write(size, outputs[i], tile, result.access.runs(place_.count));
-        }
-      }
+      store_tile();
     }
   }
   if (program_.memory_bound) moves_.end_streams();
@@ -136,7 +159,7 @@ Interpreter::Tile Interpreter::evaluate(int64_t item) {
   program_.tiling.seek(item, place_);
   locate_inputs();
   load(0);
-  run_steps();
+  run_steps(place_.count);
   return {addresses_[program_.results[0].value], place_.count};
 }
 

@@ -2,15 +2,15 @@
 
 #include <optional>
 
+#include "cpu/chain.h"
 #include "cpu/threads.h"
-#include "cpu/tile_program.h"
 
 namespace wootz::cpu {
 
 /// One thread's registers for a TileProgram.
 class Interpreter {
  public:
-  explicit Interpreter(const TileProgram& program);
+  Interpreter(const TileProgram& program, const Chain& chain);
 
   /// Computes and stores items [first, last).
   void store(int64_t first, int64_t last);
@@ -25,7 +25,8 @@ class Interpreter {
  private:
   void locate_inputs();
   void load(int64_t row);
-  void run_steps();
+  void run_steps(int64_t count);
+  void store_tile();
 
   struct Input {
     std::byte* origin = nullptr;        // Of the item.
@@ -34,6 +35,7 @@ class Interpreter {
   };
 
   const TileProgram& program_;
+  const Chain& chain_;
   const Moves& moves_ = moves();
   Memory scratch_;
   SmallVector<std::byte*, 16> addresses_;
@@ -44,14 +46,15 @@ class Interpreter {
 /// Calls `body(interpreter, task)` for each task, on the pool.
 template <class Body>
 void interpret_in_parallel(const TileProgram& program, int64_t tasks, Body&& body) {
+  const Chain chain(program);
   if (tasks == 1) {
-    Interpreter interpreter(program);
+    Interpreter interpreter(program, chain);
     return body(interpreter, 0);
   }
   struct alignas(64) Slot : std::optional<Interpreter> {};
   std::vector<Slot> slots(thread_count());
   parallel_for(tasks, [&](int64_t task, int thread) {
-    if (!slots[thread]) slots[thread].emplace(program);
+    if (!slots[thread]) slots[thread].emplace(program, chain);
     body(*slots[thread], task);
   });
 }

@@ -72,6 +72,16 @@ HWY_FLATTEN void map_blocks(Out* out, const void* const* args, size_t count, Rea
   [[maybe_unused]] Out* second = nullptr;
   if constexpr (kIs<Formula, Divmod>) second = static_cast<Out*>(const_cast<void*>(args[2]));
   for (size_t i = 0; i + block <= count; i += block, (readers.advance(), ...)) {
+#if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+    if constexpr (block > kLanes<Lane> && kIs<Out, bfloat16_t>) {
+#pragma GCC unroll 4
+      for (size_t j = 0; j < block; j += 2 * kLanes<Lane>) {
+        store_alternate(Formula::apply(load_alternate<false>(readers.data() + j)...),
+                        Formula::apply(load_alternate<true>(readers.data() + j)...), out + i + j);
+      }
+      continue;
+    }
+#endif
     const auto first = Formula::apply(readers.at(0)...);
     if constexpr (kIs<Formula, Divmod>) {
       store(first.quotient, out + i);

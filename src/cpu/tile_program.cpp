@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "core/shape.h"
+#include "cpu/links.h"
 
 namespace wootz::cpu {
 namespace {
@@ -15,6 +16,9 @@ const int64_t kCachedBytes = tune("T_CACHED", 16 << 20);
 const int64_t kStreamBytes = tune("T_STREAM", 16 << 20);
 const int64_t kMemoryTileBytes = tune("T_MTILE", 1024);
 const int64_t kCachedTileBytes = tune("T_CTILE", 4096);
+
+// Below this, linking a chain costs more than it saves.
+constexpr int64_t kMinChainElements = 2048;
 
 int64_t bytes_touched(const Stage& stage) {
   int64_t total = 0;
@@ -36,13 +40,31 @@ size_t widest_element(const Program& program) {
   return widest;
 }
 
+bool is_plain(const Stage& stage, const Program& program) {
+  if (extent_product(stage.shape, 0, stage.shape.size()) < kMinChainElements) return false;
+  const Dtype dtype = stage.outputs[0].dtype;
+  const LinkSet* set = links_for(dtype);
+  const auto has_link = [&](const Instruction& each) {
+    if (each.op == Op::Load) return each.dtype == dtype || each.dtype == bool_;
+    if (each.op == Op::Constant || each.op == Op::Select) return each.dtype == dtype;
+    const int op = static_cast<int>(each.op);
+    return op < kScalarOpCount && program.code[each.args[0]].dtype == dtype &&
+           (set->unary[op] != nullptr || set->binary[op][0][0] != nullptr);
+  };
+  return set != nullptr && std::ranges::all_of(program.code, has_link) &&
+         std::ranges::all_of(stage.outputs, [&](const Operand& out) { return out.dtype == dtype; });
+}
+
 }  // namespace
 
 TileProgram::TileProgram(const Stage& stage, const Program& program, bool stores)
     : program(program),
       memory_bound(stores && bytes_touched(stage) > kCachedBytes),
-      tiling(stage, (memory_bound ? kMemoryTileBytes : kCachedTileBytes) / widest_element(program),
-             stores) {
+      plain(stores && is_plain(stage, program)),
+      tiling(
+          stage,
+          (memory_bound && !plain ? kMemoryTileBytes : kCachedTileBytes) / widest_element(program),
+          stores) {
   add_values(stage);
   add_results(stage, stores);
   add_steps();

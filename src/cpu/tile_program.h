@@ -40,6 +40,7 @@ struct TileProgram {
   /// Whether the stage is too large for the cache. Then tiles are short and inputs are prefetched,
   /// so that memory is busy while the steps run.
   const bool memory_bound;
+  const bool plain;  ///< Whether each of its instructions has a link.
   const Tiling tiling;
   SmallVector<Value, 16> values;
   SmallVector<Transfer, 4> loads;

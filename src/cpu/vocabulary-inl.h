@@ -196,6 +196,26 @@ HWY_INLINE Mask<Lane> load_mask(const bool* from) {
   return load<Lane>(from) != 0;
 }
 
+/// The nearest bfloat16 in the upper half of each lane; Highway 1.0.3 truncates. A NaN must have no
+/// low bits that could carry, and one that arithmetic makes of bfloat16 operands has none.
+HWY_INLINE Vec<int32_t> bfloat16_rounded(Vec<float> lanes) {
+  const Vec<int32_t> bits = as<int32_t>(lanes);
+  return bits + 0x7fff + (Vec<int32_t>(hn::ShiftRight<16>(bits.raw)) & 1);
+}
+
+/// Two vectors' worth of bfloat16 split into even and odd elements, which needs no shuffle.
+template <bool odd>
+HWY_INLINE Vec<float> load_alternate(const bfloat16_t* from) {
+  const Vec<uint32_t> pairs = as<uint32_t>(load<uint16_t>(reinterpret_cast<const uint16_t*>(from)));
+  return as<float>(odd ? pairs & 0xffff0000 : Vec<uint32_t>(hn::ShiftLeft<16>(pairs.raw)));
+}
+
+HWY_INLINE void store_alternate(Vec<float> even, Vec<float> odd, bfloat16_t* to) {
+  const Vec<int32_t> low = hn::ShiftRight<16>(bfloat16_rounded(even).raw);
+  hn::StoreU(hn::OddEven(as<uint16_t>(bfloat16_rounded(odd)).raw, as<uint16_t>(low).raw),
+             Tag<uint16_t>(), reinterpret_cast<uint16_t*>(to));
+}
+
 /// Rounds or truncates lanes to T, as scalar::cast does, and writes them.
 template <class T, class Lane>
 HWY_INLINE void store(Vec<Lane> lanes, T* to) {
@@ -204,12 +224,8 @@ HWY_INLINE void store(Vec<Lane> lanes, T* to) {
   } else if constexpr (kIs<T, bool>) {
     store(lanes != 0, to);
   } else if constexpr (kIs<T, bfloat16_t>) {
-    // Highway 1.0.3 truncates. A NaN must have no low bits that could carry, and one that
-    // arithmetic makes of bfloat16 operands has none.
-    const Vec<int32_t> bits = as<int32_t>(lanes);
-    const Vec<int32_t> rounded = bits + 0x7fff + (Vec<int32_t>(hn::ShiftRight<16>(bits.raw)) & 1);
     const hn::Rebind<int16_t, Tag<Lane> > narrow;
-    hn::StoreU(hn::DemoteTo(narrow, hn::ShiftRight<16>(rounded.raw)), narrow,
+    hn::StoreU(hn::DemoteTo(narrow, hn::ShiftRight<16>(bfloat16_rounded(lanes).raw)), narrow,
                reinterpret_cast<int16_t*>(to));
   } else if constexpr (kIsFloat<Lane>) {
     using Stored = If<kIs<T, float16_t>, hwy::float16_t, T>;

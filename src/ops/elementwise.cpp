@@ -31,11 +31,22 @@ array unary(Op op, const array& a, Where s) {
                     astype(a, dtype, stream));
 }
 
+// `x ** 2` is the commonest power, and a product is both faster and correctly rounded.
+bool is_two(const Node& node) {
+  const auto* constant = node.as<Constant>();
+  if (constant == nullptr) return false;
+  double wide = 0;
+  convert(&constant->bits, node.dtype, &wide, float64, 1);
+  return wide == 2 && node.dtype != complex64;
+}
+
 array binary(Op op, const array& a, const array& b, Where s) {
   const Node& x = *a.node();
   const Node& y = *b.node();
   const Dtype dtype = compute_dtype(op, promote_types(x.dtype, y.dtype));
   const Stream stream = to_stream(s);
+  if (op == Op::Power && y.shape.empty() && is_two(y))
+    return square(astype(a, dtype, stream), stream);
   const auto make = [&](const Shape& shape) {
     return make_array(info(op).name, Map{op}, shape, result_dtype(info(op).rule, dtype), stream,
                       astype(a, dtype, stream), astype(b, dtype, stream));

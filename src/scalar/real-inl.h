@@ -138,7 +138,7 @@ V power(V a, V b) {
 
 template <Float V>
 V power(V a, V b) {
-  return any(b != 2) ? select(b == 2, a * a, pow(a, b)) : a * a;
+  return pow(a, b);
 }
 
 template <Float V>

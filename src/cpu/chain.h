@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "cpu/links.h"
+#include "cpu/tile_program.h"
+
+namespace wootz::cpu {
+
+/// A map's TileProgram as links, if all of it has them and its outputs are dense. It gives the same
+/// bits as the steps, which finish a tile's last partial block.
+///
+/// Its addresses follow those of the program's values: one for each output, then one block for each
+/// value that cannot stay in the accumulator.
+class Chain {
+ public:
+  explicit Chain(const TileProgram& program);
+
+  /// Runs the whole blocks of a tile, and returns how many elements that is.
+  int64_t run(std::byte* const* addresses, int64_t count) const {
+    if (!linked()) return 0;
+    count &= ~static_cast<int64_t>(set_->block - 1);
+    set_->run(links_.data(), addresses, count);
+    return count;
+  }
+
+  bool linked() const { return set_ != nullptr; }
+  int spills() const { return spills_; }
+  static constexpr size_t kSpillBytes = 512;
+
+ private:
+  void link();
+  Link::Operand operand(uint16_t value);
+
+  const TileProgram& program_;
+  const LinkSet* set_ = nullptr;
+  std::vector<Link> links_;
+  std::vector<int> spill_of_;
+  int spills_ = 0;
+};
+
+}  // namespace wootz::cpu
