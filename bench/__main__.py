@@ -3,6 +3,7 @@
 import argparse
 import datetime
 import importlib.util
+import os
 import platform
 import sys
 from pathlib import Path
@@ -78,6 +79,7 @@ def main() -> int:
         "command": command_line(arguments),
         "date": datetime.date.today().isoformat(),
         "host": f"{CORES} {platform.machine()} cores, Python {platform.python_version()}",
+        "load": os.getloadavg()[0],
         "copy": None,
         "results": [],
     }

@@ -145,6 +145,7 @@ def page(record: Record) -> str:
         ["command", f"`{record['command']}`"],
         ["date", record["date"]],
         ["host", record["host"]],
+        ["load average at the start", f"{record['load']:.1f}"],
         *([key.replace("_", " "), str(value)] for key, value in record["hardware"].items()),
         [
             "copy bandwidth",
