@@ -1,21 +1,20 @@
 // Integer division on vectors, which has no instruction. A part of vocabulary-inl.h.
 
-/// A quotient of 32-bit integers is exact in double. Unsigned ones are shifted into signed range.
+/// A quotient of 32-bit integers is exact in double. They convert by way of the signed range.
 template <class T>
 HWY_INLINE Vec<T> quotient(Vec<T> a, Vec<T> b) {
   if constexpr (sizeof(T) == 8) {
     return lanewise<T, Vec<T>>(scalar::quotient<T>, a, b);
   } else {
-    constexpr int32_t kFlip = kIsSigned<T> ? 0 : scalar::kSmallest<int32_t>;
+    constexpr int32_t kFlip = scalar::kSmallest<int32_t>;
     const hn::Half<Tag<int32_t>> half;
     const auto divide = [half](auto x, auto y) HWY_ATTR {
       const Vec<double> top = hn::PromoteTo(Tag<double>(), x);
       const Vec<double> bottom = hn::PromoteTo(Tag<double>(), y);
-      if constexpr (kIsSigned<T>) return hn::DemoteTo(half, (top / bottom).raw);
       return hn::DemoteTo(half, (floor((top + 0x1p31) / (bottom + 0x1p31)) - 0x1p31).raw);
     };
     const auto x = (as<int32_t>(a) ^ kFlip).raw;
-    const auto y = (as<int32_t>(b) ^ kFlip).raw;
+    const auto y = (as<int32_t>(kIsSigned<T> ? select(b < 0, -b, b) : b) ^ kFlip).raw;
     const Vec<int32_t> q =
         hn::Combine(Tag<int32_t>(), divide(hn::UpperHalf(half, x), hn::UpperHalf(half, y)),
                     divide(hn::LowerHalf(half, x), hn::LowerHalf(half, y)));
@@ -47,11 +46,10 @@ HWY_INLINE Vec<T> quotient(Vec<T> a, const Divisor<T>& b) {
     return hn::MulEven(as<uint32_t>(x).raw, as<uint32_t>(y).raw);
   };
   const auto high = [](Words x) HWY_ATTR -> Words { return hn::ShiftRight<32>(x.raw); };
-  const Words n = as<uint64_t>(kIsSigned<T> ? select(a < 0, -a, a) : a);
+  const Words n = as<uint64_t>(a);
   const Words cross = low_product(high(n), b.magic) + high(low_product(n, b.magic));
   const Words carry = low_product(n, b.magic >> 32) + (cross & 0xffffffff);
   const Words top = low_product(high(n), b.magic >> 32) + high(cross) + high(carry);
   const Words sum = top + hn::ShiftRightSame((n - top).raw, b.first_shift);
-  const Vec<T> q = as<T>(Words(hn::ShiftRightSame(sum.raw, b.second_shift)));
-  return kIsSigned<T> ? select((a ^ b) < 0, -q, q) : q;
+  return as<T>(Words(hn::ShiftRightSame(sum.raw, b.second_shift)));
 }

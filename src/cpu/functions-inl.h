@@ -113,21 +113,31 @@ struct Normalised {
 };
 
 /// With s = d / (2 + d), log(1 + d) is 2 s + s^3 (2/3 + 2/5 s^2 + ...), and 2 s is d - s d.
+template <size_t n>
+HWY_INLINE Vec<float> log1p_series(Vec<float> d, const double (&terms)[n]) {
+  const Vec<float> s = d / (d + 2);
+  return fma(s, fma(polynomial(s * s, terms), s * s, -d), d);
+}
+
+HWY_INLINE Vec<float> log1p_fraction(Vec<float> a) {
+  return log1p_series(
+      a, {2 / 3., 2 / 5., 2 / 7., 2 / 9., 2 / 11., 2 / 12.});  // The last covers the rest.
+}
+
 HWY_INLINE Vec<float> log1p(Vec<float> a) {
   const Vec<float> sum = a + 1;
   const Normalised u(sum);
   const Vec<float> unscale = as<float>(
       Vec<int32_t>(hn::Max((as<int32_t>(Vec<float>(1)) - u.high).raw, hn::Zero(Tag<int32_t>()))));
   const Vec<float> d = fma(a - (sum - 1), unscale, u.m - 1);
-  const Vec<float> s = d / (d + 2);
-  const Vec<float> z = s * s;
-  const Vec<float> rest = fma(polynomial(z, {2 / 3., 2 / 5., 2 / 7., 2 / 9.}), z, -d);
-  const Vec<float> result = copysign(fma(u.e, Vec<float>(std::numbers::ln2), fma(s, rest, d)), a);
+  const Vec<float> near = log1p_series(d, {2 / 3., 2 / 5., 2 / 7., 2 / 9.});
+  const Vec<float> result = copysign(fma(u.e, Vec<float>(std::numbers::ln2), near), a);
   const Vec<float> limit = select(sum < 0, Vec<float>(NAN), a * infinity());
   return select(sum > 0 && sum < infinity(), result, limit);
 }
 
 HWY_INLINE Vec<double> log1p(Vec<double> a) { return library_log1p(a); }
+HWY_INLINE Vec<double> log1p_fraction(Vec<double> a) { return library_log1p(a); }
 
 /// 2^(b log2 a), computed in double: so it is within 0.6 ULP, and exact where the power is.
 HWY_INLINE Vec<float> positive_pow(Vec<float> a, Vec<float> b) {

@@ -62,28 +62,33 @@ void write_typed(T* memory, const T* tile, Runs runs) {
   }
 }
 
-// Squares of 16 bytes a side, each transposed by perfect shuffles.
+// Squares of 16 bytes a side, each transposed by perfect shuffles. The last ones overlap.
 template <class T>
 void transpose_typed(T* panel, size_t pitch, const T* memory, const int64_t* offsets, size_t count,
                      size_t rows) {
-  size_t whole_rows = 0;
-  size_t whole_columns = 0;
-#if HWY_TARGET != HWY_SCALAR
   constexpr size_t kSide = 16 / sizeof(T);
+  if (HWY_TARGET == HWY_SCALAR || rows < kSide || count < kSide) {
+    for (size_t row = 0; row < rows; ++row) {
+      read_typed(panel + row * pitch, memory + row, {offsets, count, 1, 0});
+    }
+    return;
+  }
+#if HWY_TARGET != HWY_SCALAR
   constexpr size_t kAhead = 16;
   const hn::Full128<T> d;
-  whole_rows = rows / kSide * kSide;
-  whole_columns = count / kSide * kSide;
-  for (size_t column = 0; column < whole_columns; column += kSide) {
+  for (size_t next_column = 0; next_column < count; next_column += kSide) {
+    const size_t column = std::min(next_column, count - kSide);
     const T* from[kSide];
 #pragma GCC unroll 16
     for (size_t i = 0; i < kSide; ++i) from[i] = memory + offsets[column + i];
     for (size_t i = column + kAhead; i < std::min(count, column + kAhead + kSide); ++i) {
-      for (size_t row = 0; row < rows + kLine / sizeof(T) - 1; row += kLine / sizeof(T)) {
-        __builtin_prefetch(memory + offsets[i] + std::min(row, rows - 1));
+      for (size_t row = 0; row < rows; row += kLine / sizeof(T)) {
+        __builtin_prefetch(memory + offsets[i] + row);
       }
+      __builtin_prefetch(memory + offsets[i] + rows - 1);
     }
-    for (size_t row = 0; row < whole_rows; row += kSide) {
+    for (size_t next_row = 0; next_row < rows; next_row += kSide) {
+      const size_t row = std::min(next_row, rows - kSide);
       hn::Vec<decltype(d)> square[2][kSide];
 #pragma GCC unroll 16
       for (size_t i = 0; i < kSide; ++i) square[0][i] = hn::LoadU(d, from[i] + row);
@@ -105,11 +110,6 @@ void transpose_typed(T* panel, size_t pitch, const T* memory, const int64_t* off
     }
   }
 #endif
-  for (size_t row = 0; row < rows; ++row) {
-    for (size_t i = row < whole_rows ? whole_columns : 0; i < count; ++i) {
-      panel[row * pitch + i] = memory[offsets[i] + static_cast<int64_t>(row)];
-    }
-  }
 }
 
 void read(size_t size, void* tile, const void* memory, const Runs& runs) {

@@ -74,19 +74,20 @@ struct Division {
   V remainder;
 };
 
-/// `Divisor` is V, or a V that the vocabulary has prepared for faster division.
+/// Both are negated if b is, and then floor(n / d) is ~(~n / d) for a negative n. `Divisor` is V,
+/// or a V that the vocabulary has prepared for faster division.
 template <Integer V, class Divisor>
 Division<V> divmod(V a, Divisor divisor) {
   const V b = divisor;
-  V q = quotient(a, divisor);
-  if constexpr (kIsSigned<typename V::Lane>) q = select(b == -1, -a, q);
-  V r = a - q * b;
+  V n = a;
+  V flip = 0;
   if constexpr (kIsSigned<typename V::Lane>) {
-    const auto rounded_up = r != 0 && (r ^ b) < 0;
-    q = select(rounded_up, q - 1, q);
-    r = select(rounded_up, r + b, r);
+    const V negate = select(b < 0, V(-1), V(0));
+    n = (a ^ negate) - negate;
+    flip = select((n & ((a & negate) ^ -1)) < 0, V(-1), V(0));  // -MIN is positive, as unsigned.
   }
-  return {select(b == 0, V(0), q), select(b == 0, V(0), r)};
+  const V q = quotient(n ^ flip, divisor) ^ flip;
+  return {select(b == 0, V(0), q), select(b == 0, V(0), a - q * b)};
 }
 
 /// C's fmod. While the rounded quotient is small it is right or one too large, and one fused
@@ -144,7 +145,7 @@ V power(V a, V b) {
 template <Float V>
 V logaddexp(V a, V b) {
   const V gap = select(a == b, V(0), magnitude(a - b));  // Equal infinities have no difference.
-  return select(a < b, b, a) + log1p(exp(-gap));
+  return select(a < b, b, a) + log1p_fraction(exp(-gap));
 }
 
 template <Float V>

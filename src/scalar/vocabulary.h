@@ -47,10 +47,12 @@ Vec<T> select(bool mask, Vec<T> a, Vec<T> b) {
   return mask ? a : b;
 }
 
-/// Integer division toward zero. It never traps, and may give anything for a divisor of 0 or -1.
+/// The bits of a, as unsigned, over the magnitude of b. It may give anything for 0, but never
+/// traps.
 template <class T>
 Vec<T> quotient(Vec<T> a, Vec<T> b) {
-  return a.raw / (b.raw == 0 || (kIsSigned<T> && b.raw == T(-1)) ? 1 : b.raw);
+  const Bits<T> size = (kIsSigned<T> && !(b > 0) ? -b : b).raw;
+  return static_cast<Bits<T>>(a.raw) / (size == 0 ? 1 : size);
 }
 
 #define WOOTZ_LIBRARY_1(name, c_name)                                 \
@@ -82,6 +84,11 @@ inline Vec<double> fma(Vec<double> a, Vec<double> b, Vec<double> c) {
 
 template <class T>
 Vec<T> log1p(Vec<T> a) {
+  return library_log1p(a);
+}
+/// log1p, for a from 0 to 1.
+template <class T>
+Vec<T> log1p_fraction(Vec<T> a) {
   return library_log1p(a);
 }
 template <class T>
