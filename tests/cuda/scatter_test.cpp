@@ -26,7 +26,7 @@ const Case kCases[] = {
     {"CrowdedSum", Combine::add, complex64, 10'000'000, 1, 50, "fold_windows"},
     {"CrowdedPast32Bits", Combine::assign, uint8, kHuge, 1, 50, "fold_windows"},
     {"SpreadSum", Combine::add, float32, 50'000'000, 1, 6'000'000, "fold_buckets"},
-    {"SpreadRowsOfThree", Combine::add, int64, 20'000'000, 3, 1'000'000, "fold_buckets"},
+    {"SpreadRowsOfThree", Combine::add, int16, 20'000'000, 3, 1'000'000, "fold_buckets"},
     {"SparseSum", Combine::add, float64, 100, 1, kHuge, "fold_segments"},
     {"Rows", Combine::add, bfloat16, 100'000, 512, 30'000, "fold_segments"},
     {"Product", Combine::multiply, int8, 10'000'000, 1, 50, "fold_segments"},
