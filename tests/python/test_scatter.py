@@ -194,7 +194,7 @@ def test_every_pair_of_special_values(device, op, dtype):
     """A slot with one update holds what the binary op gives."""
     values = special_values(numpy_dtype(dtype))
     if dtype == mx.complex64 and op == "multiply":
-        values = values[np.isfinite(values) & (values.real * values.imag != 0)]
+        values = values[np.isfinite(values) & (values.real != 0) & (values.imag != 0)]
     target, updates = (grid.ravel() for grid in np.meshgrid(values, values))
     expected = updates
     if op != "assign":

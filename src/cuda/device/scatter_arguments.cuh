@@ -20,6 +20,9 @@ struct Operands {
   long long update_strides[3];
 };
 
+/// With `flat`, outer and inner are 1. With `dense`, both operands also have the stride 1.
+enum class Layout : unsigned char { any, flat, dense };
+
 inline constexpr int kWarp = 32;
 inline constexpr int kDirectThreads = 256;
 inline constexpr int kDirectItems = 4;
@@ -31,8 +34,11 @@ inline constexpr int kMaxSegmentPiece = 2048;
 /// The most updates that one block may fold into its bins: an exact sum has 20 spare bits.
 inline constexpr int kMaxPiece = 1 << 20;
 /// A window's bins are counted in 16 bits, and a thread keeps sums for a bounded number of them.
-inline constexpr int kMaxWindow = 1 << 16;
+inline constexpr int kMaxWindow = 0xFFFF;
 inline constexpr int kMaxSumWindow = 20 * kBinThreads;
+
+/// Updates go into bins this many at a time, and records are stored in groups of as many.
+inline constexpr int kQuad = 4;
 
 /// The 32-bit words of the exact sum of floats of this many bytes.
 constexpr int sum_words(int bytes) { return bytes == 8 ? 5 : 3; }
@@ -51,22 +57,27 @@ struct Windows {
   int copies;  ///< Of each bin, among which the lanes of a warp spread. A power of two.
 };
 
-/// Updates sorted into buckets, one for each window of the target. A bucket holds a run from each
-/// chunk of the updates, in chunk order. A bucket longer than `piece` is split between blocks.
+/// Updates as records of a bin and a payload. Each tile of them is sorted into runs, one for each
+/// window of the target, and a window's runs are its bucket. One block writes a chunk of tiles. A
+/// bucket longer than `piece` is split between blocks, at the borders of chunks.
 struct Buckets {
-  unsigned* runs;    ///< [chunks + 1, buckets]: where each run starts in its bucket, then the size.
-  unsigned* starts;  ///< [buckets]: where each bucket starts in the records.
-  unsigned* splits;  ///< [buckets + 1]: the pieces of the split buckets before each.
-  unsigned short* bins;
-  void* payloads;
-  void* partials;  ///< [max_splits, width].
+  void* bins;              ///< [tiles, pitch] quads.
+  void* payloads;          ///< The same.
+  unsigned short* runs;    ///< [tiles, buckets + 1]: the quad where each run starts in its tile.
+  unsigned* chunk_sizes;   ///< [chunks, buckets]: the records that each chunk gives each bucket.
+  unsigned* chunk_starts;  ///< [chunks + 1, buckets]: their running sums.
+  unsigned* splits;        ///< [buckets + 1]: the pieces of the split buckets before each.
+  void* partials;          ///< [max_splits, width].
   Divisor by_width;
-  int buckets;
   int width;
+  int buckets;
+  int tiles;
+  int pitch;
   int chunks;
-  int chunk;
+  int chunk_tiles;
   int piece;
   int max_splits;
+  int staged_runs;  ///< How many runs a block lists in shared memory at once. A power of two.
 };
 
 /// Rows of updates in the order of their keys, which are the target's rows. A block takes a piece
@@ -74,8 +85,11 @@ struct Buckets {
 struct Segments {
   void* keys;  ///< By position. A bad index has the key after the last row.
   const void* order;
-  void* sorted_keys;  ///< Null where there are no shares.
-  void* shares;       ///< [pieces, columns]: each piece's fold of a segment that began before it.
+  /// [2, pieces]: each piece's first key; then that of a segment which starts in it and goes on
+  /// after it, or -1.
+  long long* edge_keys;
+  void* edge_folds;  ///< [2, pieces, columns]: the piece's fold of those segments.
+  long long pieces;
   long long columns;
   long long column_stride;
   int tiles;

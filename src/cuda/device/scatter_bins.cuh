@@ -5,22 +5,24 @@
 // Bins in shared memory for a window of the target. They are integers that change by atomic
 // operations which commute, so the order in which threads arrive leaves no trace. Each kind has:
 //   payload(value, number)  what it needs of an update; numbers rise with the position
-//   put(bin, payload)       folds an update in
+//   put(bins, payloads)     folds a quad of updates in, all in flight at once
 //   take(bin)               the fold of a bin's copies, as the state of scalar/fold.h
 namespace wootz::cuda::scatter {
 
 extern __shared__ __align__(16) unsigned shared_words[];
 
-inline void clear_shared(int words) {
-  for (int at = threadIdx.x; at < words; at += kBinThreads) shared_words[at] = 0;
-}
+template <class T>
+using Quad = Pack<T, kQuad>;
 
-/// Word w of copy c of bin b is at `w * size + b * copies + c`.
+/// Word w of copy c of bin b is at `w * size + b * copies + c`. After the bins each lane has a
+/// spare one, for updates outside the window, so that putting needs no branch.
 struct BinLayout {
   BinLayout(int width, int copies)
-      : copies(copies), size(width * copies), copy(threadIdx.x & (copies - 1)) {}
+      : width(width), copies(copies), size(width * copies + kWarp), lane(threadIdx.x % kWarp) {}
 
-  int mine(int bin) const { return bin * copies + copy; }
+  int mine(unsigned bin) const {
+    return bin < width ? bin * copies + (lane & (copies - 1)) : size - kWarp + lane;
+  }
 
   // Neighbouring bins start from different copies, which lie in different banks.
   template <class Visit>
@@ -29,9 +31,10 @@ struct BinLayout {
     for (int k = 0; k < copies; ++k) visit(bin * copies + ((bin + k) & (copies - 1)));
   }
 
+  int width;
   int copies;
   int size;
-  int copy;  ///< This thread's.
+  int lane;
 };
 
 /// Minimum and Maximum keep the largest rank, and Assign the largest number.
@@ -51,7 +54,9 @@ struct LargestBins {
     }
   }
 
-  void put(int bin, Payload payload) const { atomicMax(words() + layout.mine(bin), Word{payload}); }
+  void put(const Quad<unsigned>& bins, const Quad<Payload>& payloads) const {
+    each<kQuad>([&](int k) { atomicMax(words() + layout.mine(bins.at[k]), Word{payloads.at[k]}); });
+  }
 
   typename Fold::State take(int bin) const {
     Word largest = 0;
@@ -79,14 +84,16 @@ struct IntegerBins {
 
   static Payload payload(Payload value, uint32_t) { return value; }
 
-  void put(int bin, Payload value) const {
-    unsigned* word = shared_words + layout.mine(bin);
-    const auto low = static_cast<uint32_t>(value);
-    const uint32_t before = atomicAdd(word, low);
-    if constexpr (kWords == 2) {
-      const uint32_t high = static_cast<uint32_t>(value >> 32) + (before + low < low);
-      if (high != 0) atomicAdd(word + layout.size, high);
-    }
+  void put(const Quad<unsigned>& bins, const Quad<Payload>& values) const {
+    each<kQuad>([&](int k) {
+      unsigned* word = shared_words + layout.mine(bins.at[k]);
+      const auto low = static_cast<uint32_t>(values.at[k]);
+      const uint32_t before = atomicAdd(word, low);
+      if constexpr (kWords == 2) {
+        atomicAdd(word + layout.size,
+                  static_cast<uint32_t>(values.at[k] >> 32) + (before + low < low));
+      }
+    });
   }
 
   Payload take(int bin) const {
@@ -99,6 +106,10 @@ struct IntegerBins {
 
   BinLayout layout;
 };
+
+/// A digit of an exact sum is stored plus this, so that a sum that crosses zero carries no further
+/// than any other.
+inline constexpr unsigned kDigitBias = 1U << 31;
 
 /// Exact sums of floats, in fixed point. The exponents are cut into bands, and the bins hold one
 /// band at a time. Most data lies in the home band, around 1; each other band that occurs costs
@@ -115,22 +126,29 @@ struct FloatBins {
   static constexpr int kFraction = sizeof(Real) == 8 ? 52 : 23;
   static constexpr int kBias = sizeof(Real) == 8 ? 1023 : 127;
   static constexpr Bits kSign = Bits{1} << (8 * sizeof(Real) - 1);
+
+  static constexpr int kInfiniteField = 2 * kBias + 1;
   // The sum of kMaxPiece values of a band leaves the top digit its sign and a spare bit.
   static constexpr int kBand = 32 * kDigits - kFraction - 22;
   static_assert(kMaxPiece == 1 << 20);
   static constexpr int kOffset = kBand - (kBias - 2 * kBand / 3) % kBand;
-  static_assert(kOffset + 1 < kBand, "Subnormals are in band 0.");
+
   static constexpr int kHomeBand = (kBias + kOffset) / kBand;
   static constexpr int kSpecialBand = 31;
   enum Flags : unsigned { kPlusInfinity = 1, kMinusInfinity = 2, kNan = 3, kNotMinusZero = 4 };
 
   static Payload payload(Payload value, uint32_t) { return value; }
 
-  void put(int bin, Payload value) {
-#pragma unroll
-    for (int part = 0; part < kParts; ++part) {
-      put_part(shared_words + part * kDigits * layout.size + layout.mine(bin), bits(value, part));
-    }
+  void put(const Quad<unsigned>& bins, const Quad<Payload>& values) {
+    each<kParts>([&](int part) {
+      unsigned* digits[kQuad];
+      Bits numbers[kQuad];
+      each<kQuad>([&](int k) {
+        digits[k] = shared_words + part * kDigits * layout.size + layout.mine(bins.at[k]);
+        numbers[k] = bits(values.at[k], part);
+      });
+      put_part(digits, numbers);
+    });
   }
 
   auto take(int bin) const {
@@ -161,54 +179,87 @@ struct FloatBins {
     }
   }
 
-  void put_part(unsigned* digits, Bits bits) {
-    const int field = (bits & ~kSign) >> kFraction;
-    const Bits fraction = bits & ((Bits{1} << kFraction) - 1);
-    // The normal numbers of this band, of which the special band has none.
-    const int origin = band * kBand - kOffset;
-    const int lowest = origin < 1 ? 1 : smaller(origin, 2 * kBias + 1);
-    const unsigned fields = smaller(origin + kBand, 2 * kBias + 1) - lowest;
-    if (static_cast<unsigned>(field - lowest) < fields) [[likely]] {
-      add_mantissa(digits, fraction | Bits{1} << kFraction, bits >= kSign, field - origin);
-    } else if (band == kSpecialBand) {
-      const unsigned infinite = fraction != 0   ? kNan
-                                : bits >= kSign ? kMinusInfinity
-                                                : kPlusInfinity;
-      if (bits != kSign) atomicOr(digits, field <= 2 * kBias ? kNotMinusZero : infinite);
-    } else if (field != 0 || fraction != 0) {
-      other_bands |= 1U << (field <= 2 * kBias ? (field + kOffset) / kBand : kSpecialBand);
-      if (band == 0 && field == 0) add_mantissa(digits, fraction, bits >= kSign, 1 - origin);
-    }
+  static int field_of(Bits number) { return (number & ~kSign) >> kFraction; }
+  static Real power_of_two(int exponent) {
+    return bit_cast<Real>(Bits(exponent + kBias) << kFraction);
   }
 
-  void add_mantissa(unsigned* digits, Bits mantissa, bool negative, unsigned shift) const {
-    const int sign = negative ? -1 : 1;
-    if constexpr (sizeof(Real) == 8) {
-      add_shifted(digits, sign * static_cast<int>(mantissa % (1 << 27)), shift);
-      add_shifted(digits, sign * static_cast<int>(mantissa >> 27), shift + 27);
-    } else {
-      add_shifted(digits, sign * static_cast<int>(mantissa), shift);
-    }
+  // The exponent field at which this band starts.
+  int origin() const { return band * kBand - kOffset; }
+
+  bool belongs(Bits number) const {
+    const unsigned fields = smaller(kBand, kInfiniteField - origin());
+    return (static_cast<unsigned>(field_of(number) - origin()) < fields) | ((number & ~kSign) == 0);
   }
 
-  // Digits are signed, so a sum that crosses zero carries no further than any other.
-  void add_shifted(unsigned* digits, int value, unsigned shift) const {
-    const auto add = [&](int digit, int64_t amount) -> int {
-      const int before = atomicAdd(digits + digit * layout.size, static_cast<unsigned>(amount));
-      return (amount + before + 0x80000000LL) >> 32;
+  void put_part(unsigned* const (&digits)[kQuad], Bits (&numbers)[kQuad]) {
+    bool usual = band != kSpecialBand;
+    each<kQuad>([&](int k) { usual &= belongs(numbers[k]); });
+    if (!usual) {
+      if (band == kSpecialBand)
+        return each<kQuad>([&](int k) { put_flags(digits[k], numbers[k]); });
+      each<kQuad>([&](int k) {
+        if (belongs(numbers[k])) return;
+        const int field = field_of(numbers[k]);
+        other_bands |= 1U << (field == kInfiniteField ? kSpecialBand : (field + kOffset) / kBand);
+        numbers[k] = 0;
+      });
+    }
+    // Scaled by a power of two, a number is a whole count of some digit's units. The scale takes
+    // two factors to stay finite, and a double goes in two halves to keep the count in 64 bits.
+    constexpr int kLowBits = 27;
+    const int exponent = kBias + kFraction - origin();
+    each<sizeof(Real) / 4>([&](int half) {
+      int64_t amounts[kQuad];
+      int first[kQuad];
+      each<kQuad>([&](int k) {
+        Real number = bit_cast<Real>(numbers[k]);
+        if constexpr (sizeof(Real) == 8) {
+          const Real high = bit_cast<Real>(numbers[k] >> kLowBits << kLowBits);
+          number = half == 0 ? number - high : high;
+        }
+        const int place = field_of(numbers[k]) - origin() + half * kLowBits;
+        first[k] = (place < 0 ? 0 : place) / 32;
+        amounts[k] = static_cast<int64_t>(number * power_of_two(exponent / 2) *
+                                          power_of_two(exponent - exponent / 2 - 32 * first[k]));
+      });
+      add_from_digit(digits, amounts, first);
+    });
+  }
+
+  static void put_flags(unsigned* flags, Bits number) {
+    const Real value = bit_cast<Real>(number);
+    const unsigned infinity = value != value ? kNan : value < 0 ? kMinusInfinity : kPlusInfinity;
+    if (number != kSign)
+      atomicOr(flags, field_of(number) == kInfiniteField ? infinity : kNotMinusZero);
+  }
+
+  // An amount covers two digits, and seldom carries out of the second.
+  void add_from_digit(unsigned* const (&digits)[kQuad], const int64_t (&amounts)[kQuad],
+                      const int (&first)[kQuad]) const {
+    const auto add = [&](int k, int digit, int64_t amount) -> int {
+      const unsigned before =
+          atomicAdd(digits[k] + digit * layout.size, static_cast<unsigned>(amount));
+      return (amount + before) >> 32;
     };
-    int digit = shift / 32;
-    int carry = add(digit, int64_t{value} << (shift % 32));
-    if (carry != 0) carry = add(digit + 1, carry);
+    int carries[kQuad];
+    int any = 0;
+    each<kQuad>([&](int k) { carries[k] = add(k, first[k], amounts[k]); });
+    each<kQuad>([&](int k) { any |= carries[k] = add(k, first[k] + 1, carries[k]); });
+    if (any == 0) return;
+    each<kQuad>([&](int k) {
 #pragma unroll 1
-    for (digit += 2; carry != 0 && digit < kDigits; ++digit) carry = add(digit, carry);
+      for (int digit = first[k] + 2; carries[k] != 0 && digit < kDigits; ++digit) {
+        carries[k] = add(k, digit, carries[k]);
+      }
+    });
   }
 
   double take_part(int bin, int part) const {
     const unsigned* digits = shared_words + part * kDigits * layout.size;
     if (band == kSpecialBand) {
       unsigned flags = 0;
-      layout.for_copies(bin, [&](int at) { flags |= digits[at]; });
+      layout.for_copies(bin, [&](int at) { flags |= digits[at] - kDigitBias; });
       const double infinity = scalar::infinity();
       return ((flags & kPlusInfinity) != 0 ? infinity
               : flags != 0                 ? 0.0
@@ -219,7 +270,7 @@ struct FloatBins {
     layout.for_copies(bin, [&](int at) {
 #pragma unroll
       for (int digit = 0; digit < kDigits; ++digit) {
-        sums[digit] += static_cast<int>(digits[digit * layout.size + at]);
+        sums[digit] += static_cast<int>(digits[digit * layout.size + at] - kDigitBias);
       }
     });
     double sum = 0;
@@ -253,13 +304,15 @@ struct Window {
   int width;
 };
 
-/// Folds a window. `feed(bins)` puts this thread's part of the updates, and may be called again.
+/// Folds a window. The whole block calls `feed(bins)` to put its updates, perhaps more than once.
 template <class In, class Feed>
 void fold_window(const In& in, Window<In> window, int copies, typename In::Position origin,
                  Feed feed) {
   const BinLayout layout(window.width, copies);
   const auto fill = [&](auto& bins) {
-    clear_shared(Bins<In>::kWords * layout.size);
+    for (int at = threadIdx.x; at < Bins<In>::kWords * layout.size; at += kBinThreads) {
+      shared_words[at] = kSumsFloats<In> ? kDigitBias : 0;
+    }
     __syncthreads();
     feed(bins);
   };
@@ -357,11 +410,24 @@ void fold_windows(const In& in, const Windows& plan) {
   auto* partials = static_cast<typename In::Fold::State*>(plan.partials);
   if (partials != nullptr) partials += int64_t{piece} * in.slots() + first;
   fold_window<In>(in, {in.target() + first, partials, width}, plan.copies, begin, [&](auto& bins) {
-    in.template for_each<kBinThreads, kBinItems>(
-        begin, end, [&](Position position, Position slot, auto value) {
-          const scalar::Bits<Position> bin = slot - static_cast<Position>(first);
-          if (bin < width) bins.put(bin, bins.payload(value, position - begin));
+    for (Position position = begin + threadIdx.x; position < end;
+         position += kBinThreads * kBinItems) {
+      typename In::template Batch<kBinItems> batch;
+      Position slots[kBinItems];
+      in.fetch(batch, position, kBinThreads, end);
+      in.locate(slots, batch.indices, position, kBinThreads, end);
+      each<kBinItems / kQuad>([&](int quad) {
+        Quad<unsigned> where;
+        Quad<typename Bins<In>::Payload> what;
+        each<kQuad>([&](int k) {
+          const int item = quad * kQuad + k;
+          where.at[k] =
+              smaller<scalar::Bits<Position>>(slots[item] - static_cast<Position>(first), ~0U);
+          what.at[k] = bins.payload(batch.values[item], position + item * kBinThreads - begin);
         });
+        bins.put(where, what);
+      });
+    }
   });
 }
 

@@ -2,9 +2,10 @@
 
 #include "cuda/device/scatter_bins.cuh"
 
-// Partitions the updates by window of the target, then folds each bucket in shared memory. The
-// order inside a run varies from launch to launch, but the runs do not, and pieces are cut between
-// runs. Positions fit in 31 bits.
+// Partitions each tile of the updates by window of the target, then folds each window's runs in
+// shared memory. Tiles are written whole, since memory is slow to take scattered parts of sectors
+// and quick to give them. The order inside a run varies from launch to launch, but its records do
+// not. Positions fit in 31 bits.
 namespace wootz::cuda::scatter {
 
 inline constexpr unsigned kAllLanes = ~0U;
@@ -46,124 +47,65 @@ unsigned block_scan(int count, Get get, Put put) {
   return __shfl_sync(kAllLanes, warps, kWarp - 1);
 }
 
-/// The slot, or for -1 the first of an extra bucket that is dropped. It saves a branch.
-inline int slot_or_spare(const Buckets& plan, int slot) {
-  return smaller<unsigned>(slot, plan.buckets * plan.width);
-}
-
-/// Leaves the length of each run in `plan.runs`.
-template <class In>
-void count_runs(const In& in, const Buckets& plan) {
-  clear_shared(plan.buckets + 1);
-  __syncthreads();
-  const int begin = blockIdx.x * plan.chunk;
-  in.template for_each<kBinThreads, kBinItems>(
-      begin, smaller(in.positions(), begin + plan.chunk), [&](int, int slot, auto) {
-        atomicAdd(shared_words + plan.by_width.divide(slot_or_spare(plan, slot)), 1U);
-      });
-  __syncthreads();
-  for (int bucket = threadIdx.x; bucket < plan.buckets; bucket += kBinThreads) {
-    plan.runs[blockIdx.x * plan.buckets + bucket] = shared_words[bucket];
-  }
-}
-
-/// Turns the lengths of runs into their starts. A block takes 32 buckets, and a warp some chunks.
-template <class In>
-void place_runs(const In&, const Buckets& plan) {
-  constexpr int kWarps = kBinThreads / kWarp;
-  __shared__ unsigned sums[kWarps][kWarp];
-  const int lane = threadIdx.x % kWarp;
-  const int warp = threadIdx.x / kWarp;
-  const int bucket = blockIdx.x * kWarp + lane;
-  const int run = (plan.chunks + kWarps - 1) / kWarps;
-  const int end = bucket < plan.buckets ? smaller(plan.chunks, (warp + 1) * run) : 0;
-  unsigned sum = 0;
-  for (int chunk = warp * run; chunk < end; ++chunk)
-    sum += plan.runs[chunk * plan.buckets + bucket];
-  sums[warp][lane] = sum;
-  __syncthreads();
-  unsigned start = 0;
-  for (int before = 0; before < warp; ++before) start += sums[before][lane];
-  for (int chunk = warp * run; chunk < end; ++chunk) {
-    const unsigned length = plan.runs[chunk * plan.buckets + bucket];
-    plan.runs[chunk * plan.buckets + bucket] = start;
-    start += length;
-  }
-  if (warp == kWarps - 1 && bucket < plan.buckets)
-    plan.runs[plan.chunks * plan.buckets + bucket] = start;
-}
-
-inline unsigned bucket_size(const Buckets& plan, int bucket) {
-  return plan.runs[plan.chunks * plan.buckets + bucket];
-}
-
-/// The pieces of a bucket, or 0 if one block folds it all.
-inline unsigned split_count(const Buckets& plan, int bucket) {
-  const unsigned size = bucket_size(plan, bucket);
-  return size > plan.piece ? (size - 1) / plan.piece + 1 : 0;
-}
-
-/// Writes a chunk's runs. Each tile is first sorted in shared memory, so that a warp's stores fall
-/// into few sectors. The first block also fills `plan.starts` and `plan.splits`.
+/// Sorts each tile of a chunk in shared memory, and writes its records and where its runs start.
+/// Runs are padded to whole quads, with records that land in no bin.
 template <int kThreads, int kItems, class In>
 void write_runs(const In& in, const Buckets& plan) {
   using Payload = typename Bins<In>::Payload;
   constexpr int kTile = kThreads * kItems;
-
+  // Bad indices and positions past the end go to a last bucket that is dropped. It saves a branch.
+  const int buckets = plan.buckets + 1;
   auto* payloads = reinterpret_cast<Payload*>(shared_words);
-  auto* keys = reinterpret_cast<unsigned*>(payloads + kTile);  // The bucket, then 16 bits of bin.
-  unsigned* counts = keys + kTile;
-  unsigned* cursors = counts + plan.buckets + 1;  // Into the tile.
-  unsigned* shifts = cursors + plan.buckets + 1;  // From the tile to the records.
+  auto* bins = reinterpret_cast<unsigned short*>(payloads + plan.pitch * kQuad);
+  auto* counts = reinterpret_cast<unsigned*>(bins + plan.pitch * kQuad);
+  unsigned* cursors = counts + buckets;
+  unsigned* chunk_sizes = cursors + buckets;
 
-  const int begin = blockIdx.x * plan.chunk;
-  const int end = smaller(in.positions(), begin + plan.chunk);
+  const int end = in.positions();
+  const int last_tile = smaller<int>(plan.tiles, (blockIdx.x + 1) * plan.chunk_tiles) - 1;
+  int tile = blockIdx.x * plan.chunk_tiles;
   typename In::template Batch<kItems> batch;
-  in.fetch(batch, begin + threadIdx.x, kThreads, end);
-  if (threadIdx.x == 0) counts[plan.buckets] = 0;
-  block_scan<kThreads>(
-      plan.buckets, [&](int bucket) { return bucket_size(plan, bucket); },
-      [&](int bucket, unsigned start) {
-        counts[bucket] = cursors[bucket] = 0;
-        shifts[bucket] = start + plan.runs[blockIdx.x * plan.buckets + bucket];
-        if (blockIdx.x == 0) plan.starts[bucket] = start;
-      });
-  __syncthreads();
-  if (blockIdx.x == 0) {
-    const unsigned splits = block_scan<kThreads>(
-        plan.buckets, [&](int bucket) { return split_count(plan, bucket); },
-        [&](int bucket, unsigned before) { plan.splits[bucket] = before; });
-    if (threadIdx.x == 0) plan.splits[plan.buckets] = splits;
+  in.fetch(batch, tile * kTile + threadIdx.x, kThreads, end);
+  for (int bucket = threadIdx.x; bucket < buckets; bucket += kThreads) {
+    counts[bucket] = chunk_sizes[bucket] = 0;
   }
+  __syncthreads();
 
-  for (int tile = begin; tile < end; tile += kTile) {
-    const int first = tile + threadIdx.x;
-    int mine[kItems];
-    in.locate(mine, batch.indices, first, kThreads, end);
+  for (; tile <= last_tile; ++tile) {
+    const int first = tile * kTile + threadIdx.x;
+    int keys[kItems];  // The slot; then the bucket, above 16 bits of bin.
+    in.locate(keys, batch.indices, first, kThreads, end);
     each<kItems>([&](int k) {
-      const int slot = slot_or_spare(plan, mine[k]);
+      const int slot = smaller<unsigned>(keys[k], plan.buckets * plan.width);
       const int bucket = plan.by_width.divide(slot);
-      mine[k] = slot + bucket * (kMaxWindow - plan.width);
+      keys[k] = slot + bucket * ((1 << 16) - plan.width);
       atomicAdd(counts + bucket, 1U);
     });
     __syncthreads();
     block_scan<kThreads>(
-        plan.buckets + 1, [&](int bucket) { return counts[bucket]; },
-        [&](int bucket, unsigned start) {
-          shifts[bucket] += cursors[bucket] - start;
-          cursors[bucket] = start;
+        buckets, [&](int bucket) { return (counts[bucket] + kQuad - 1) / kQuad; },
+        [&](int bucket, unsigned quad) {
+          const unsigned count = counts[bucket];
+          plan.runs[int64_t{tile} * buckets + bucket] = quad;
+          cursors[bucket] = quad * kQuad;
+          chunk_sizes[bucket] += count;
           counts[bucket] = 0;
+          if (count % kQuad == 0) return;
+          reinterpret_cast<Quad<unsigned short>*>(bins)[quad + count / kQuad] = {
+              kMaxWindow, kMaxWindow, kMaxWindow, kMaxWindow};
+          reinterpret_cast<Quad<Payload>*>(payloads)[quad + count / kQuad] = {};
         });
     __syncthreads();
-    // With sorted indices whole warps go to one bucket, and claim their places at once.
-    const int leader = __shfl_sync(kAllLanes, mine[0], 0);
-    int differing = 0;
-    each<kItems>([&](int k) { differing |= mine[k] ^ leader; });
+
     const auto place = [&](int k, unsigned at) {
-      keys[at] = mine[k];
+      bins[at] = keys[k];
       payloads[at] = Bins<In>::payload(batch.values[k], first + k * kThreads);
     };
-    if (__all_sync(kAllLanes, differing < kMaxWindow)) {
+    // With sorted indices whole warps go to one bucket, and claim their places at once.
+    const int leader = __shfl_sync(kAllLanes, keys[0], 0);
+    int differing = 0;
+    each<kItems>([&](int k) { differing |= keys[k] ^ leader; });
+    if (__all_sync(kAllLanes, differing >> 16 == 0)) {
       const int lane = threadIdx.x % kWarp;
       unsigned at = lane == 0 ? atomicAdd(cursors + (leader >> 16), unsigned{kWarp * kItems}) : 0;
       at = __shfl_sync(kAllLanes, at, 0) + lane;
@@ -173,21 +115,62 @@ void write_runs(const In& in, const Buckets& plan) {
       each<kItems / kInFlight>([&](int group) {
         unsigned at[kInFlight];
         each<kInFlight>(
-            [&](int k) { at[k] = atomicAdd(cursors + (mine[group * kInFlight + k] >> 16), 1U); });
+            [&](int k) { at[k] = atomicAdd(cursors + (keys[group * kInFlight + k] >> 16), 1U); });
         each<kInFlight>([&](int k) { place(group * kInFlight + k, at[k]); });
       });
     }
-    if (tile + kTile < end) in.fetch(batch, first + kTile, kThreads, end);
+    if (tile < last_tile) in.fetch(batch, first + kTile, kThreads, end);
     __syncthreads();
-    const int size = cursors[plan.buckets - 1];
-#pragma unroll 4
-    for (int at = threadIdx.x; at < size; at += kThreads) {
-      const unsigned key = keys[at];
-      const unsigned record = shifts[key >> 16] + at;
-      plan.bins[record] = key;
-      static_cast<Payload*>(plan.payloads)[record] = payloads[at];
+
+    const int quads = (cursors[plan.buckets - 1] + kQuad - 1) / kQuad;
+    const auto write_out = [&]<class T>(void* records, const T* staged) {
+      Quad<T>* out = static_cast<Quad<T>*>(records) + int64_t{tile} * plan.pitch;
+#pragma unroll 1
+      for (int quad = threadIdx.x; quad < quads; quad += kThreads) {
+        out[quad] = reinterpret_cast<const Quad<T>*>(staged)[quad];
+      }
+    };
+    write_out(plan.bins, bins);
+    write_out(plan.payloads, payloads);
+  }
+  for (int bucket = threadIdx.x; bucket < plan.buckets; bucket += kThreads) {
+    plan.chunk_sizes[blockIdx.x * plan.buckets + bucket] = chunk_sizes[bucket];
+  }
+}
+
+inline unsigned chunk_start(const Buckets& plan, int chunk, int bucket) {
+  return plan.chunk_starts[chunk * plan.buckets + bucket];
+}
+
+/// The pieces of a bucket, or 0 if one block folds it all.
+inline unsigned split_count(const Buckets& plan, int bucket) {
+  const unsigned size = chunk_start(plan, plan.chunks, bucket);
+  return size > plan.piece ? (size - 1) / plan.piece + 1 : 0;
+}
+
+/// One block sums the chunks' sizes, and numbers the pieces of the buckets that need splitting.
+template <class In>
+void plan_splits(const In&, const Buckets& plan) {
+  constexpr int kInFlight = 32;
+  for (int bucket = threadIdx.x; bucket < plan.buckets; bucket += kBinThreads) {
+    unsigned start = 0;
+    for (int chunk = 0; chunk <= plan.chunks; chunk += kInFlight) {
+      unsigned sizes[kInFlight];
+      each<kInFlight>([&](int k) {
+        sizes[k] = plan.chunk_sizes[smaller(chunk + k, plan.chunks - 1) * plan.buckets + bucket];
+      });
+      each<kInFlight>([&](int k) {
+        if (chunk + k <= plan.chunks)
+          plan.chunk_starts[(chunk + k) * plan.buckets + bucket] = start;
+        start += sizes[k];
+      });
     }
   }
+  __syncthreads();
+  const unsigned splits = block_scan<kBinThreads>(
+      plan.buckets, [&](int bucket) { return split_count(plan, bucket); },
+      [&](int bucket, unsigned before) { plan.splits[bucket] = before; });
+  if (threadIdx.x == 0) plan.splits[plan.buckets] = splits;
 }
 
 /// The first i in [0, count] for which `reached(i)` holds, given that it holds from then on.
@@ -210,56 +193,100 @@ inline int bucket_of_split(const Buckets& plan, unsigned split) {
   return first_reached(plan.buckets, [&](int bucket) { return plan.splits[bucket + 1] > split; });
 }
 
-/// Puts this thread's records from `first` on, while a whole batch is left. Returns the next.
-template <int kItems, class Bins, class Payload>
-__forceinline__ int put_records(Bins& bins, const unsigned short* record_bins,
-                                const Payload* payloads, int first, int end) {
-#pragma unroll 1
-  for (; first + (kItems - 1) * kBinThreads < end; first += kItems * kBinThreads) {
-    int where[kItems];
-    Payload what[kItems];
-    each<kItems>([&](int k) {
-      where[k] = (record_bins + first)[k * kBinThreads];
-      what[k] = (payloads + first)[k * kBinThreads];
-    });
-    each<kItems>([&](int k) { bins.put(where[k], what[k]); });
+/// Puts a bucket's runs of `count` tiles, at most `plan.staged_runs`. The block numbers their quads
+/// in one sequence and deals them out, so it stays busy whatever the runs' lengths.
+template <class Bins>
+void put_runs(Bins& bins, const Buckets& plan, int bucket, int first_tile, int count) {
+  using Payload = typename Bins::Payload;
+  constexpr int kQuads = sizeof(Payload) > 4 ? 1 : 2;
+  unsigned* numbers = shared_words + Bins::kWords * bins.layout.size;  // Of each run's first quad.
+  unsigned* shifts = numbers + plan.staged_runs;                       // From number to address.
+  const int listed = count == 1 ? 1 : 1 << (32 - __clz(count - 1));
+#pragma unroll 4
+  for (int run = threadIdx.x; run < listed; run += kBinThreads) {
+    const int tile = first_tile + smaller(run, count - 1);
+    const unsigned short* starts = plan.runs + int64_t{tile} * (plan.buckets + 1) + bucket;
+    const unsigned start = starts[0];
+    const unsigned end = starts[1];
+    numbers[run] = run < count ? end - start : 0;
+    shifts[run] = static_cast<unsigned>(tile) * plan.pitch + start;
   }
-  return first;
+  __syncthreads();
+  const unsigned quads = block_scan<kBinThreads>(
+      listed, [&](int run) { return numbers[run]; },
+      [&](int run, unsigned number) {
+        numbers[run] = number;
+        shifts[run] -= number;
+      });
+  __syncthreads();
+
+  struct Records {
+    uint64_t bins[kQuads];  // Unpacking them here would wait for the load.
+    Quad<Payload> payloads[kQuads];
+  };
+  const auto fetch = [&](unsigned first) {
+    unsigned number[kQuads];
+    const unsigned* run[kQuads];
+    each<kQuads>([&](int k) {
+      number[k] = smaller(first + k * kBinThreads, quads - 1);
+      run[k] = numbers;
+    });
+#pragma unroll 1
+    for (int step = listed / 2; step > 0; step /= 2) {
+      each<kQuads>([&](int k) { run[k] += run[k][step] <= number[k] ? step : 0; });
+    }
+    Records records;
+    each<kQuads>([&](int k) {
+      const unsigned address = shifts[run[k] - numbers] + number[k];
+      records.bins[k] = static_cast<const uint64_t*>(plan.bins)[address];
+      records.payloads[k] = static_cast<const Quad<Payload>*>(plan.payloads)[address];
+    });
+    return records;
+  };
+  Records next;
+  if (threadIdx.x < quads) next = fetch(threadIdx.x);
+  for (unsigned first = threadIdx.x; first < quads; first += kQuads * kBinThreads) {
+    const Records records = next;
+    if (first + kQuads * kBinThreads < quads) next = fetch(first + kQuads * kBinThreads);
+    each<kQuads>([&](int k) {
+      Quad<unsigned> where;
+      each<kQuad>([&](int lane) { where.at[lane] = records.bins[k] >> (16 * lane) & 0xFFFF; });
+      if (first + k * kBinThreads < quads) bins.put(where, records.payloads[k]);
+    });
+  }
+  __syncthreads();
 }
 
 /// The first `max_splits` blocks take the pieces of split buckets, and the rest a bucket each.
 template <class In>
 void fold_buckets(const In& in, const Buckets& plan) {
-  using Payload = typename Bins<In>::Payload;
   int bucket = blockIdx.x - plan.max_splits;
   int begin = 0;
-  int end = 0;
+  int end = plan.tiles;
   typename In::Fold::State* partials = nullptr;
   if (bucket >= 0) {
-    end = bucket_size(plan, bucket);
-    if (end == 0 || end > plan.piece) return;
+    const unsigned size = chunk_start(plan, plan.chunks, bucket);
+    if (size == 0 || size > plan.piece) return;
   } else {
     if (blockIdx.x >= plan.splits[plan.buckets]) return;
     bucket = bucket_of_split(plan, blockIdx.x);
     const auto cut = [&](unsigned piece) {
-      const auto start = [&](int chunk) { return plan.runs[chunk * plan.buckets + bucket]; };
-      return start(first_reached(plan.chunks,
-                                 [&](int chunk) { return start(chunk) >= piece * plan.piece; }));
+      const int chunk = first_reached(plan.chunks, [&](int chunk) {
+        return chunk_start(plan, chunk, bucket) >= piece * plan.piece;
+      });
+      return smaller(plan.tiles, chunk * plan.chunk_tiles);
     };
     begin = cut(blockIdx.x - plan.splits[bucket]);
     end = cut(blockIdx.x - plan.splits[bucket] + 1);
     partials = static_cast<decltype(partials)>(plan.partials) + int64_t{blockIdx.x} * plan.width;
   }
-  const unsigned short* record_bins = plan.bins + plan.starts[bucket];
-  const Payload* payloads = static_cast<const Payload*>(plan.payloads) + plan.starts[bucket];
   const int first_slot = bucket * plan.width;
   const Window<In> window{in.target() + first_slot, partials,
                           smaller(plan.width, in.slots() - first_slot)};
   fold_window<In>(in, window, 1, 0, [&](auto& bins) {
-    int first = begin + threadIdx.x;
-    first = put_records<kBinItems>(bins, record_bins, payloads, first, end);
-    first = put_records<2>(bins, record_bins, payloads, first, end);
-    put_records<1>(bins, record_bins, payloads, first, end);
+    for (int tile = begin; tile < end; tile += plan.staged_runs) {
+      put_runs(bins, plan, bucket, tile, smaller(plan.staged_runs, end - tile));
+    }
   });
 }
 

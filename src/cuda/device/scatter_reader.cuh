@@ -27,9 +27,15 @@ __forceinline__ void each(Body body) {
   for (int k = 0; k < kCount; ++k) body(k);
 }
 
+/// Values that move to and from memory in as few instructions as their size allows.
+template <class T, int kCount>
+struct alignas(smaller<int>(sizeof(T) * kCount, 16)) Pack {
+  T at[kCount];
+};
+
 /// The operands, with their types. `Position` is a signed type that holds every position, slot and
-/// offset. With `kFlat`, outer and inner are 1.
-template <class Combine, class T, class Index, class Integer, bool kFlat>
+/// offset.
+template <class Combine, class T, class Index, class Integer, Layout kLayout>
 class Reader {
  public:
   using Formula = Combine;
@@ -60,13 +66,15 @@ class Reader {
 
   template <int kItems>
   void fetch(Batch<kItems>& batch, Position first, int step, Position end) const {
-    if (kFlat && first + (kItems - 1) * step < end) {
+    if (kFlat) {
       const Index* indices = &index(first);
       const T* values = &value(first);
-      each<kItems>([&](int k) {
-        batch.indices[k] = indices[offset(k * step, in_.index_strides)];
-        batch.values[k] = values[offset(k * step, in_.update_strides)];
-      });
+      const auto load = [&](int k, bool inside) {
+        batch.indices[k] = inside ? indices[offset(k * step, in_.index_strides)] : Index();
+        batch.values[k] = inside ? values[offset(k * step, in_.update_strides)] : T();
+      };
+      if (first + (kItems - 1) * step < end) return each<kItems>([&](int k) { load(k, true); });
+      each<kItems>([&](int k) { load(k, k * step < end - first); });
     } else {
       each<kItems>([&](int k) {
         const Position position = smaller(first + k * step, end - 1);
@@ -119,6 +127,8 @@ class Reader {
   }
 
  private:
+  static constexpr bool kFlat = kLayout != Layout::any;
+
   struct Place {
     Position o;
     Position j;
@@ -134,6 +144,7 @@ class Reader {
   }
 
   Position offset(Position position, const long long* strides) const {
+    if (kLayout == Layout::dense) return position;
     const Place at = place(position);
     return at.o * static_cast<Position>(strides[0]) + at.j * static_cast<Position>(strides[1]) +
            at.i * static_cast<Position>(strides[2]);

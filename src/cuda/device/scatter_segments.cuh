@@ -4,7 +4,8 @@
 
 // Folds rows of updates that are sorted by key, in an order that only the keys decide. The rows of
 // one key form a segment. It belongs to the group of threads in whose span it starts; later groups
-// of the block hand over their share of it in shared memory, and later blocks in an earlier launch.
+// of the block hand over their share of it in shared memory. A second launch joins the segments
+// that cross from one block to the next.
 // Here a position or slot of `In` stands for a whole row.
 namespace wootz::cuda::scatter {
 
@@ -20,248 +21,208 @@ void write_keys(const In& in, const Segments& plan) {
       });
 }
 
-/// One block's piece of the sorted rows. A thread has `kColumns` columns of each row of its span.
-template <class Key, class Order, int kColumns, class In>
-class Piece {
+/// A thread's `kColumns` columns of a block's tile. With `kPacked` they are adjacent, and aligned
+/// in every row; otherwise adjacent threads have adjacent columns.
+template <int kColumns, bool kPacked, class In>
+class Columns {
  public:
   using Position = typename In::Position;
-  using Value = typename In::Value;
   using Fold = typename In::Fold;
-  using State = typename Fold::State;
+  using Values = Pack<typename In::Value, kColumns>;
+  using States = Pack<typename Fold::State, kColumns>;
 
-  Piece(const In& in, const Segments& plan)
+  Columns(const In& in, const Segments& plan)
       : in_(in),
         plan_(plan),
-        groups_(kSegmentThreads / plan.lanes),
-        group_(threadIdx.x / plan.lanes),
-        capacity_(groups_ * plan.span),
-        piece_(blockIdx.x / plan.tiles),
-        size_(smaller<Position>(capacity_, in.positions() - piece_ * capacity_)),
-        begin_(smaller(size_, group_ * plan.span)),
-        end_(smaller(size_, begin_ + plan.span)),
-        column_(static_cast<Position>(blockIdx.x % plan.tiles) * plan.lanes * kColumns +
-                threadIdx.x % plan.lanes) {}
+        first_(static_cast<Position>(blockIdx.x % plan.tiles) * plan.lanes * kColumns +
+               threadIdx.x % plan.lanes * (kPacked ? kColumns : 1)) {}
 
-  /// Sorts the keys, and folds the piece's share of a segment that began before it.
-  void write_share() {
-    stage(nullptr);
-    auto* sorted_keys = static_cast<Key*>(plan_.sorted_keys) + piece_ * capacity_;
-    if (blockIdx.x % plan_.tiles == 0) {
-      for (int k = threadIdx.x; k < size_; k += kSegmentThreads) sorted_keys[k] = key(k);
+  template <class T>
+  Pack<T, kColumns> load(const T* row, Position stride = 1) const {
+    Pack<T, kColumns> pack = {};
+    if constexpr (kPacked) {
+      if (first_ < width()) pack = *reinterpret_cast<const Pack<T, kColumns>*>(row + first_);
+    } else {
+      each_strided([&](int c, Position column) { pack.at[c] = row[column * stride]; });
     }
-    if (key(0) != key(-1)) return;
-    Row<State> total = empty();
-    for (int first = begin_; first < end_ && key(first) == key(-1); first += kBatch) {
-      Row<Value> values[kBatch];
-      const auto wanted = [&](int k) { return k < end_ && key(k) == key(-1); };
-      each<kBatch>([&](int k) { values[k] = load_update(first + k, wanted(first + k)); });
-      each<kBatch>([&](int k) {
-        if (wanted(first + k)) take(total, values[k]);
-      });
-    }
-    hand_over(0, total);
-    __syncthreads();
-    if (group_ != 0) return;
-    collect_spans(total, key(-1));
-    each_column([&](int c, Position column) { share(piece_)[column] = total.at[c]; });
+    return pack;
   }
 
-  void assign() {
-    stage(nullptr);
-    for (int first = begin_; first < end_; first += kBatch) {
-      Row<Value> values[kBatch];
-      each<kBatch>([&](int k) { values[k] = load_update(first + k, closes(first + k)); });
-      each<kBatch>([&](int k) {
-        if (closes(first + k)) store(key(first + k), values[k]);
-      });
+  template <class T>
+  void store(T* row, const Pack<T, kColumns>& pack) const {
+    if constexpr (kPacked) {
+      if (first_ < width()) *reinterpret_cast<Pack<T, kColumns>*>(row + first_) = pack;
+    } else {
+      each_strided([&](int c, Position column) { row[column] = pack.at[c]; });
     }
   }
 
-  void fold() {
-    stage(static_cast<const Key*>(plan_.sorted_keys));
-    const Position handed_in = key(-1);         // `write_share` has folded its rows.
-    const Position borrowed = key(begin_ - 1);  // An earlier group owns its segment.
-    const auto wanted = [&](int k) { return k < end_ && key(k) != handed_in; };
-    const auto finishes = [&](int k) { return closes(k) && key(k) != borrowed; };
-    Row<State> total = empty();
-    for (int first = begin_; first < end_; first += kBatch) {
-      Row<Value> values[kBatch];
-      Row<Value> targets[kBatch];
-      each<kBatch>([&](int k) {
-        values[k] = load_update(first + k, wanted(first + k));
-        targets[k] = load_target(first + k, finishes(first + k));
-      });
-      each<kBatch>([&](int k) {
-        const int row = first + k;
-        if (!wanted(row)) return;
-        take(total, values[k]);
-        if (key(row) == borrowed && (key(row + 1) != borrowed || row + 1 == end_))
-          hand_over(0, total);
-        if (finishes(row)) finish(key(row), targets[k], total);
-        if (key(row + 1) != key(row)) total = empty();
-      });
-    }
+  typename In::Value* target(Position key) const { return in_.target() + key * width(); }
 
-    const Position last = key(size_ - 1);
-    Row<State> later = empty();
-    bool found = false;
-    if (last == key(size_) && last != handed_in) {
-      const auto* sorted_keys = static_cast<const Key*>(plan_.sorted_keys);
-      for (int64_t piece = piece_ + 1 + group_;
-           piece * capacity_ < in_.positions() && sorted_keys[piece * capacity_] == last;
-           piece += groups_) {
-        each_column([&](int c, Position column) {
-          later.at[c] = Fold::merge(later.at[c], share(piece)[column]);
-        });
-        found = true;
-      }
-      hand_over(1, later);
-    }
-    const int finders = __syncthreads_count(found) / plan_.lanes;
+  /// The fold of a piece's first segment (side 0) or last (side 1).
+  typename Fold::State* edge(int side, int64_t piece) const {
+    return static_cast<typename Fold::State*>(plan_.edge_folds) +
+           (side * plan_.pieces + piece) * plan_.columns;
+  }
 
-    const Position open = key(end_ - 1);
-    if (begin_ == end_ || open != key(end_) || open == borrowed || open == in_.slots()) return;
-    collect_spans(total, open);
-    if (open == last) {
-      for (int group = 0; group < finders; ++group) collect(total, 1, group);
-    }
-    finish(open, load_target(end_ - 1, true), total);
+  void finish(Position key, Values row, const States& total) const {
+    each<kColumns>([&](int c) { row.at[c] = Fold::onto(row.at[c], total.at[c]); });
+    store(target(key), row);
+  }
+
+  static States empty() {
+    States total;
+    each<kColumns>([&](int c) { total.at[c] = Fold::empty(); });
+    return total;
+  }
+
+  static void merge(States& total, const States& later) {
+    each<kColumns>([&](int c) { total.at[c] = Fold::merge(total.at[c], later.at[c]); });
+  }
+
+  /// Where a group of the block leaves its fold of these columns for another.
+  States& handed(int group) const {
+    __shared__ States states[kSegmentThreads];
+    return states[group * plan_.lanes + threadIdx.x % plan_.lanes];
   }
 
  private:
-  static constexpr int kBatch = sizeof(Value) * kColumns > 16 ? 2 : 4;
-
-  template <class T>
-  struct Row {
-    T at[kColumns];
-  };
-
-  // The keys, from the row before the piece to the row after it; then where the updates are.
-  static Position* staged_keys() {
-    __shared__ Position keys[kMaxSegmentPiece / kColumns + 2];
-    return keys + 1;
-  }
-  static Position* staged_offsets() {
-    __shared__ Position offsets[kMaxSegmentPiece / kColumns];
-    return offsets;
-  }
-  // What groups hand over: 0 for their own rows, 1 for the shares of later pieces.
-  static State* handed(int kind, int column) {
-    __shared__ State states[2][kColumns][kSegmentThreads];
-    return states[kind][column];
-  }
+  Position width() const { return plan_.columns; }
 
   template <class Body>
-  void each_column(Body body) const {
+  void each_strided(Body body) const {
     each<kColumns>([&](int c) {
-      const Position column = column_ + c * plan_.lanes;
-      if (column < static_cast<Position>(plan_.columns)) body(c, column);
+      const Position column = first_ + c * plan_.lanes;
+      if (column < width()) body(c, column);
     });
-  }
-
-  void stage(const Key* sorted_keys) const {
-    for (int k = static_cast<int>(threadIdx.x) - 1; k <= size_; k += kSegmentThreads) {
-      const Position row = piece_ * capacity_ + k;
-      staged_keys()[k] = -1;
-      if (row < 0 || row == in_.positions()) continue;
-      const Position position = static_cast<const Order*>(plan_.order)[row];
-      staged_keys()[k] =
-          sorted_keys != nullptr ? sorted_keys[row] : static_cast<const Key*>(plan_.keys)[position];
-      if (k >= 0 && k < size_) staged_offsets()[k] = in_.update_offset(position);
-    }
-    __syncthreads();
-  }
-
-  static Position key(int k) { return staged_keys()[k]; }
-
-  // Whether row k is this thread's, and the last of a segment with a valid index.
-  bool closes(int k) const { return k < end_ && key(k) != key(k + 1) && key(k) != in_.slots(); }
-
-  Value* target_row(Position key) const {
-    return in_.target() + key * static_cast<Position>(plan_.columns);
-  }
-  State* share(int64_t piece) const {
-    return static_cast<State*>(plan_.shares) + piece * plan_.columns;
-  }
-
-  Row<Value> load_update(int k, bool wanted) const {
-    Row<Value> row = {};
-    if (!wanted) return row;
-    const Value* from = in_.updates() + staged_offsets()[k];
-    each_column([&](int c, Position column) {
-      row.at[c] = from[column * static_cast<Position>(plan_.column_stride)];
-    });
-    return row;
-  }
-
-  Row<Value> load_target(int k, bool wanted) const {
-    Row<Value> row = {};
-    if (wanted)
-      each_column([&](int c, Position column) { row.at[c] = target_row(key(k))[column]; });
-    return row;
-  }
-
-  void store(Position key, const Row<Value>& row) const {
-    each_column([&](int c, Position column) { target_row(key)[column] = row.at[c]; });
-  }
-
-  void finish(Position key, Row<Value> row, const Row<State>& total) const {
-    each<kColumns>([&](int c) { row.at[c] = Fold::onto(row.at[c], total.at[c]); });
-    store(key, row);
-  }
-
-  static Row<State> empty() {
-    Row<State> row;
-    each<kColumns>([&](int c) { row.at[c] = Fold::empty(); });
-    return row;
-  }
-
-  static void take(Row<State>& total, const Row<Value>& row) {
-    each<kColumns>([&](int c) { total.at[c] = Fold::merge(total.at[c], Fold::lift(row.at[c])); });
-  }
-
-  static void hand_over(int kind, const Row<State>& total) {
-    each<kColumns>([&](int c) { handed(kind, c)[threadIdx.x] = total.at[c]; });
-  }
-
-  void collect(Row<State>& total, int kind, int group) const {
-    const int thread = group * plan_.lanes + threadIdx.x % plan_.lanes;
-    each<kColumns>([&](int c) { total.at[c] = Fold::merge(total.at[c], handed(kind, c)[thread]); });
-  }
-
-  // Adds what the later groups of the block hold of a segment.
-  void collect_spans(Row<State>& total, Position segment) const {
-    for (int group = group_ + 1; group * plan_.span < size_ && key(group * plan_.span) == segment;
-         ++group) {
-      collect(total, 0, group);
-    }
   }
 
   const In& in_;
   const Segments& plan_;
-  const int groups_;
-  const int group_;
-  const int capacity_;
-  const Position piece_;
-  const int size_;
-  const int begin_;
-  const int end_;
-  const Position column_;
+  const Position first_;
 };
 
-template <class Key, class Order, int kColumns, class In>
-void write_shares(const In& in, const Segments& plan) {
-  Piece<Key, Order, kColumns, In>(in, plan).write_share();
+/// A block folds a piece of the sorted rows, and each group of threads a span of the piece.
+template <class Key, class Order, int kColumns, bool kPacked, class In>
+void fold_segments(const In& in, const Segments& plan) {
+  using Position = typename In::Position;
+  using Mine = Columns<kColumns, kPacked, In>;
+  constexpr int kBatch = sizeof(typename Mine::Values) > 16 ? 2 : 4;
+  constexpr bool kAssigns = kIs<typename In::Formula, Assign>;
+  const Mine mine(in, plan);
+  const int group = threadIdx.x / plan.lanes;
+  const int capacity = kSegmentThreads / plan.lanes * plan.span;
+  const Position piece = blockIdx.x / plan.tiles;
+  const int size = smaller<Position>(capacity, in.positions() - piece * capacity);
+  const int begin = smaller(size, group * plan.span);
+  const int end = smaller(size, begin + plan.span);
+
+  // The keys run from the row before the piece to the row after it.
+  __shared__ Position staged_keys[kMaxSegmentPiece / kColumns + 2];
+  __shared__ Position offsets[kMaxSegmentPiece / kColumns];
+  Position* keys = staged_keys + 1;
+  for (int k = static_cast<int>(threadIdx.x) - 1; k <= size; k += kSegmentThreads) {
+    const Position row = piece * capacity + k;
+    keys[k] = -1;
+    if (row < 0 || row == in.positions()) continue;
+    const Position position = static_cast<const Order*>(plan.order)[row];
+    keys[k] = static_cast<const Key*>(plan.keys)[position];
+    if (k >= 0 && k < size) offsets[k] = in.update_offset(position);
+  }
+  __syncthreads();
+
+  const Position borrowed = kAssigns ? -1 : keys[begin - 1];  // An earlier group owns its segment.
+  auto total = Mine::empty();
+  for (int first = begin; first < end; first += kBatch) {
+    typename Mine::Values values[kBatch];
+    typename Mine::Values targets[kBatch];
+    Position key[kBatch + 1];
+    each<kBatch + 1>([&](int k) { key[k] = keys[smaller(first + k, end)]; });
+    const auto finishes = [&](int k) {
+      return key[k] != key[k + 1] && key[k] != borrowed && key[k] != in.slots();
+    };
+    each<kBatch>([&](int k) {
+      if (kAssigns ? finishes(k) : first + k < end) {
+        values[k] = mine.load(in.updates() + offsets[first + k], plan.column_stride);
+      }
+      if (!kAssigns && finishes(k)) targets[k] = mine.load(mine.target(key[k]));
+    });
+    each<kBatch>([&](int k) {
+      if constexpr (kAssigns) {
+        if (finishes(k)) mine.store(mine.target(key[k]), values[k]);
+      } else if (first + k < end) {
+        each<kColumns>([&](int c) {
+          total.at[c] = In::Fold::merge(total.at[c], In::Fold::lift(values[k].at[c]));
+        });
+        if (key[k] == key[k + 1]) return;
+        if (key[k] == borrowed) mine.handed(group) = total;
+        if (finishes(k)) mine.finish(key[k], targets[k], total);
+        total = Mine::empty();
+      }
+    });
+  }
+  if constexpr (!kAssigns) {
+    const Position last = keys[end - 1];
+    const bool open = begin < end && last == keys[end];
+    if (open && last == borrowed) mine.handed(group) = total;
+    __syncthreads();
+    const auto collect = [&](typename Mine::States total, Position segment) {
+      for (int later = group + 1; later * plan.span < size && keys[later * plan.span] == segment;
+           ++later) {
+        Mine::merge(total, mine.handed(later));
+      }
+      return total;
+    };
+    if (group == 0 && keys[0] == borrowed)
+      mine.store(mine.edge(0, piece), collect(mine.handed(0), borrowed));
+    if (open && last != borrowed && last != in.slots()) {
+      total = collect(total, last);
+      if (last == keys[size]) {
+        mine.store(mine.edge(1, piece), total);
+      } else {
+        mine.finish(last, mine.load(mine.target(last)), total);
+      }
+    }
+    if (threadIdx.x == 0 && blockIdx.x % plan.tiles == 0) {
+      const Position next = keys[size];
+      plan.edge_keys[piece] = keys[0];
+      plan.edge_keys[plan.pieces + piece] =
+          next == keys[size - 1] && next != keys[-1] && next != in.slots() ? next : -1;
+    }
+  }
 }
 
-template <class Key, class Order, int kColumns, class In>
-void fold_segments(const In& in, const Segments& plan) {
-  Piece<Key, Order, kColumns, In> piece(in, plan);
-  if constexpr (kIs<typename In::Formula, Assign>) {
-    piece.assign();
-  } else {
-    piece.fold();
+/// Finishes the segment that starts in a block's piece and ends in a later one, if there is one.
+template <int kColumns, bool kPacked, class In>
+void join_segments(const In& in, const Segments& plan) {
+  using Mine = Columns<kColumns, kPacked, In>;
+  constexpr int kBatch = sizeof(typename Mine::States) > 32 ? 2 : 4;
+  const Mine mine(in, plan);
+  const int group = threadIdx.x / plan.lanes;
+  const int groups = kSegmentThreads / plan.lanes;
+  const int64_t piece = blockIdx.x / plan.tiles;
+  const int64_t key = plan.edge_keys[plan.pieces + piece];
+  if (key < 0) return;
+
+  const auto shares = [&](int64_t later) {
+    return later < plan.pieces && plan.edge_keys[later] == key;
+  };
+  auto total = group == 0 ? mine.load(mine.edge(1, piece)) : Mine::empty();
+  bool found = false;
+  for (int64_t first = piece + 1 + group; shares(first); first += kBatch * groups) {
+    typename Mine::States folds[kBatch];
+    each<kBatch>([&](int k) {
+      folds[k] =
+          shares(first + k * groups) ? mine.load(mine.edge(0, first + k * groups)) : Mine::empty();
+    });
+    each<kBatch>([&](int k) { Mine::merge(total, folds[k]); });
+    found = true;
   }
+  mine.handed(group) = total;
+  const int finders = __syncthreads_count(found) / plan.lanes;
+  if (group != 0) return;
+  for (int later = 1; later < finders; ++later) Mine::merge(total, mine.handed(later));
+  mine.finish(key, mine.load(mine.target(key)), total);
 }
 
 }  // namespace wootz::cuda::scatter

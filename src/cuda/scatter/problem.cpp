@@ -66,10 +66,11 @@ Problem Problem::indices_only() const {
 
 void Problem::launch(const Kernel& kernel, std::string_view plan_type, void* plan) const {
   constexpr std::string_view kFormulas[] = {"Assign", "Add", "Multiply", "Minimum", "Maximum"};
+  const bool dense = operands.index_strides[1] == 1 && operands.update_strides[1] == 1;
   const std::string source = fmt::format(
       R"(#include "cuda/device/scatter_{}.cuh"
 namespace wootz::cuda::scatter {{
-using In = Reader<{}, {}, {}, {}, {}>;
+using In = Reader<{}, {}, {}, {}, Layout::{}>;
 static_assert(sizeof(In::Fold::State) == {});
 extern "C" __global__ void __launch_bounds__({}, {}) kernel(
     Operands operands, Divisor by_count, Divisor by_inner, {} plan) {{
@@ -77,8 +78,11 @@ extern "C" __global__ void __launch_bounds__({}, {}) kernel(
 }}
 }})",
       kernel.header, kFormulas[static_cast<int>(combine)], type_name(dtype), type_name(index_dtype),
-      type_name(narrow ? int32 : int64), flat(), state_bytes(), kernel.threads,
-      kernel.resident_blocks, plan_type, kernel.function);
+      type_name(narrow ? int32 : int64),
+      !flat() ? "any"
+      : dense ? "dense"
+              : "flat",
+      state_bytes(), kernel.threads, kernel.resident_blocks, plan_type, kernel.function);
   Operands copy = operands;
   Divisor by_count(operands.count, !narrow);
   Divisor by_inner(operands.inner, !narrow);

@@ -22,6 +22,16 @@ Dtype key_dtype(const Problem& rows) {
   return bits <= 8 ? uint8 : bits <= 16 ? uint16 : bits <= 32 ? uint32 : uint64;
 }
 
+// Whether rows can be read and written in aligned packs of this many elements.
+bool fits_packs(const Problem& problem, int pack) {
+  const Operands& in = problem.operands;
+  const auto aligned = [&](const void* data) {
+    return reinterpret_cast<uintptr_t>(data) % (pack * size_of(problem.dtype)) == 0;
+  };
+  return in.update_strides[2] == 1 && aligned(in.updates) && aligned(in.target) &&
+         (problem.row_length() | in.update_strides[0] | in.update_strides[1]) % pack == 0;
+}
+
 void argsort(Launcher& launcher, int64_t size, Operand keys, Operand order) {
   keys.strides = order.strides = {size, 1};
   const SortStage sort = {{.mode = Sort::Mode::full, .indices = true, .k = 0}};
@@ -35,7 +45,7 @@ double segments_cost(const Problem& problem) {
   const Problem rows = by_rows(problem);
   const auto passes = static_cast<double>(size_of(key_dtype(rows)));
   const double launches = rows.positions() <= kSortedInOneBlock ? 6 : 7 + 2 * passes;
-  return launches * kLaunchCost + (10 + 3 * passes) * rows.positions() + 0.8 * problem.positions();
+  return launches * kLaunchCost + (10 + 3 * passes) * rows.positions() + 0.7 * problem.positions();
 }
 
 void scatter_by_segments(const Problem& problem) {
@@ -46,7 +56,9 @@ void scatter_by_segments(const Problem& problem) {
   const Dtype key = key_dtype(rows);
   const Dtype position = size > int64_t{1} << 32 ? uint64 : uint32;
 
-  const int each = columns < 16 ? 1 : problem.dtype == complex64 ? 2 : 4;
+  const int pack = size_of(problem.dtype) == 8 ? 2 : 4;
+  const bool packed = fits_packs(problem, pack);
+  const int each = packed || columns >= 16 ? pack : 1;
   const int lanes = std::min<int64_t>(std::bit_ceil<uint64_t>(divide_up(columns, each)), kWarp);
   const int64_t tiles = divide_up(columns, lanes * each);
   const int groups = kSegmentThreads / lanes;
@@ -54,35 +66,28 @@ void scatter_by_segments(const Problem& problem) {
   const int64_t longest = std::min(32, kMaxSegmentPiece / each / groups);
   const int span = std::clamp<int64_t>(wanted / 4 * 4, 4, longest);
   const int64_t pieces = divide_up(size, groups * span);
-  const bool shared = pieces > 1 && problem.combine != Combine::assign;
 
   const Memory keys = launcher.scratch(size * size_of(key));
   const Memory order = launcher.scratch(size * size_of(position));
-  const Memory sorted_keys = shared ? launcher.scratch(size * size_of(key)) : Memory();
-  const Memory shares =
-      shared ? launcher.scratch(pieces * columns * problem.state_bytes()) : Memory();
-  const Segments plan{keys.data(),
-                      order.data(),
-                      sorted_keys.data(),
-                      shares.data(),
-                      columns,
-                      problem.operands.update_strides[2],
-                      static_cast<int>(tiles),
-                      lanes,
-                      span};
+  const int64_t edges = problem.combine == Combine::assign ? 1 : 2 * pieces;
+  const Memory edge_keys = launcher.scratch(edges * sizeof(int64_t));
+  const Memory edge_folds = launcher.scratch(edges * columns * problem.state_bytes());
+  const Segments plan{
+      keys.data(), order.data(), edge_keys.data<long long>(),        edge_folds.data(),
+      pieces,      columns,      problem.operands.update_strides[2], static_cast<int>(tiles),
+      lanes,       span};
 
   rows.indices_only().launch({"segments", fmt::format("write_keys<{}>", type_name(key)),
                               divide_up(size, kDirectThreads * kDirectItems), kDirectThreads},
                              plan);
   argsort(launcher, size, {.dtype = key, .data = keys.data()},
           {.dtype = position, .data = order.data()});
-  const auto launch = [&](std::string_view name) {
-    const std::string function =
-        fmt::format("{}<{}, {}, {}>", name, type_name(key), type_name(position), each);
-    rows.launch({"segments", function, pieces * tiles, kSegmentThreads, 0, 3}, plan);
-  };
-  if (shared) launch("write_shares");
-  launch("fold_segments");
+  const std::string fold = fmt::format("fold_segments<{}, {}, {}, {}>", type_name(key),
+                                       type_name(position), each, packed);
+  rows.launch({"segments", fold, pieces * tiles, kSegmentThreads, 0, 3}, plan);
+  if (pieces == 1 || problem.combine == Combine::assign) return;
+  const std::string join = fmt::format("join_segments<{}, {}>", each, packed);
+  rows.launch({"segments", join, (pieces - 1) * tiles, kSegmentThreads}, plan);
 }
 
 }  // namespace wootz::cuda::scatter

@@ -25,11 +25,14 @@ double direct_cost(const Problem& problem) {
   if (!fits_atomics(problem)) return kUnfit;
   const auto updates = static_cast<double>(problem.positions());
   const auto bytes = static_cast<double>(problem.slots() * size_of(problem.dtype));
-  const bool cached = 3 * bytes < static_cast<double>(problem.launcher.limits().l2_bytes);
-  const double scattered = (cached ? 3.0 : 14.0) / std::min<double>(problem.row_length(), 8);
-  // Updates of one cache line wait for each other.
-  const double contention = 500 / std::max(bytes / 128, 1.0);
-  return kLaunchCost + updates * std::max({1.0, scattered, contention});
+  const double missed =
+      std::max(0.0, 1 - static_cast<double>(problem.launcher.limits().l2_bytes) / 2 / bytes);
+  const double scattered = (4 + 18 * missed) / std::min<double>(problem.row_length(), 8);
+  // Updates of one cache line wait for each other, and longer if they compare and exchange.
+  const bool loops = problem.combine != Combine::assign && problem.dtype != uint32 &&
+                     problem.dtype != int32 && problem.dtype != uint64 && problem.dtype != int64;
+  const double contention = (loops ? 2000 : 500) / std::max(bytes / 128, 1.0);
+  return kLaunchCost + updates * std::max({1.0, scattered * (loops ? 1.3 : 1), contention});
 }
 
 void scatter_directly(const Problem& problem) {
