@@ -160,10 +160,10 @@ class Keys {
     });
   }
 
-  // Moves the lanes whose bits are set to the front. Below AVX-512, Highway 1.0.3 as built by GCC
-  // copies its own table to the stack for each vector.
+  // Moves the lanes whose bits are set to the front. For up to 8 lanes, Highway 1.0.3 as built by
+  // GCC copies a table like this one to the stack for each vector.
   static HWY_INLINE V compress_lanes(V v, uint64_t bits) {
-    if constexpr (sizeof(V) == 64) {
+    if constexpr (kLanes > 8) {
       return hn::CompressBits(v, reinterpret_cast<const uint8_t*>(&bits));
     } else {
       alignas(64) static constexpr auto kOrders = [] {
