@@ -66,7 +66,7 @@ test-install: everything
 
 test-wheel: everything $(VENV)/group-test
 	$(IN_SCRATCH); \
-	$(PIP) wheel --no-build-isolation -C build-dir="$(OUT)/wheel" "$(CURDIR)"; \
+	$(PIP) wheel --no-build-isolation -C build-dir="$(OUT)-wheel" "$(CURDIR)"; \
 	"$(TOOLS)/python" -m venv --without-pip fresh; \
 	$(PIP) --python fresh/bin/python install --no-index wootz-*.whl; \
 	fresh/bin/python -m wootz --info; \
@@ -92,7 +92,7 @@ install: library
 	  cmake --install "$(BUILD)" --prefix "$(PREFIX)"
 
 clean:
-	rm -rf "$(BUILD)"
+	rm -rf "$(BUILD)" "$(BUILD)-wheel"
 
 # Set-up
 
