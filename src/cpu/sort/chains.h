@@ -4,6 +4,7 @@
 #include <bit>
 #include <vector>
 
+#include "cpu/sort/prefetcher.h"
 #include "cpu/sort/row.h"
 
 namespace wootz::cpu::sorting {
@@ -109,7 +110,7 @@ class alignas(64) Chains {
       for (size_t i = 0; i < kCount; ++i) {
         const size_t bucket = table[cells[i]];
         ends[i] = ++cursors[bucket];
-        __builtin_prefetch(ends[i] + 2, 1);
+        prefetch_for_store(ends[i] + 2);
         if ((reinterpret_cast<uintptr_t>(ends[i]) & block_mask) == 0) [[unlikely]] {
           extend(cursors[bucket]);
         }
@@ -132,7 +133,7 @@ class alignas(64) Chains {
   [[gnu::always_inline]] void extend(Item*& cursor) {
     links_[((reinterpret_cast<std::byte*>(cursor) - base_) >> block_shift_) - 1] = free_block_;
     cursor = end_of(free_block_++) - block_items_;
-    __builtin_prefetch(cursor + 4 * block_items_, 1);
+    prefetch_for_store(cursor + 4 * block_items_);
   }
 
   Memory memory_;

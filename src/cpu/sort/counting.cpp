@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "cpu/sort/prefetcher.h"
 #include "cpu/sort/runs.h"
 
 namespace wootz::cpu::sorting {
@@ -126,7 +127,7 @@ class CountingSort {
 #pragma GCC unroll 8
       for (size_t i = 0; i < kCount; ++i) {
         places[i] = cursors[keys[i] - base]++;
-        __builtin_prefetch(out + places[i] + 4, 1);
+        prefetch_for_store(out + places[i] + 4);
       }
 #pragma GCC unroll 8
       for (size_t i = 0; i < kCount; ++i) {

@@ -100,10 +100,10 @@ class Distribution {
     if (size(bucket) > kMaxPrefetchedBucket) return;
     for (const auto& piece : pieces_) {
       piece.for_blocks(bucket, [&](const Item* items, size_t count) {
-        ahead.add(reinterpret_cast<const std::byte*>(items), count * sizeof(Item));
+        ahead.add_input(reinterpret_cast<const std::byte*>(items), count * sizeof(Item));
       });
     }
-    ahead.add(out(bucket), size(bucket) * row_.out_size());
+    ahead.add_output(out(bucket), size(bucket) * row_.out_size());
   }
 
   void sort_bucket(size_t bucket, int threads, Sorter& sorter, Scratch& scratch) const {

@@ -87,8 +87,8 @@ class SortJob {
       sorter.ahead().clear();
       if (begin + 2 * batch <= end) {
         const Row next = rows(begin + batch, batch);
-        sorter.ahead().add(next.elements, next.count * next.format.element_size);
-        sorter.ahead().add(next.out, batch * kept_ * size);
+        sorter.ahead().add_input(next.elements, next.count * next.format.element_size);
+        sorter.ahead().add_output(next.out, batch * kept_ * size);
       }
       std::byte* out = current.out;
       if (kept_ < length) current.out = sorted.reserve(current.count * size);
