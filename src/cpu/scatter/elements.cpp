@@ -14,10 +14,13 @@ namespace {
 constexpr int64_t kTaskUpdates = 1 << 14;
 constexpr int64_t kMaxPieces = 64;
 constexpr int64_t kMaxWindows = 16;
-// Pieces pay for clearing and merging their bins from this many updates to each bin.
+// A piece pays for clearing and merging its bins from this many updates to each bin. The first few
+// pieces pay sooner, since without them several threads must all read every index.
 constexpr int64_t kUpdatesPerBin = 16;
-// A second piece pays sooner, since without it two threads must both read every index.
-constexpr int64_t kUpdatesPerBinOfTwo = 3;
+constexpr int64_t kFirstPieces = 8;
+constexpr int64_t kUpdatesPerFirstBin = 4;
+// Folding into fewer slots than this costs no more than skipping another window's updates.
+constexpr int64_t kMinWindow = 1 << 15;
 // With more slots than this to each update, a hash table is cheaper than a bin for every slot.
 constexpr int64_t kSlotsPerUpdate = 6;
 
@@ -97,16 +100,17 @@ class ElementScatter {
  private:
   int64_t choose_pieces() const {
     const int64_t per_bin = plane_updates_ / plane_slots_;
-    const int64_t affordable =
-        std::max<int64_t>(per_bin / kUpdatesPerBin, per_bin >= kUpdatesPerBinOfTwo ? 2 : 1);
+    const int64_t first = std::min(ceil_div(per_bin - 1, kUpdatesPerFirstBin), kFirstPieces);
+    const int64_t affordable = std::max(first, per_bin / kUpdatesPerBin);
     const int64_t pieces =
         std::min({plane_updates_ / kTaskUpdates, kMaxPieces / groups_, affordable});
     return std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(pieces, 1)));
   }
 
   int64_t choose_windows() const {
-    const int64_t useful = std::min({ceil_div(thread_count(), groups_ * pieces_), kMaxWindows,
-                                     plane_updates_ / pieces_ / kTaskUpdates});
+    const int64_t useful =
+        std::min({ceil_div(thread_count(), groups_ * pieces_), kMaxWindows,
+                  plane_updates_ / pieces_ / kTaskUpdates, plane_slots_ / kMinWindow});
     return std::max(useful, ceil_div(planes_ * plane_slots_, kMaxWindow));
   }
 

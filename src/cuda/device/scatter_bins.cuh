@@ -291,11 +291,26 @@ using Bins = If<kSumsFloats<In>, FloatBins<In>,
 /// A block's slots of the target, and where its fold of them goes if other blocks share them.
 template <class In>
 struct Window {
-  void finish(int bin, typename In::Fold::State state) const {
-    if (partials != nullptr) {
-      partials[bin] = state;
-    } else {
-      target[bin] = In::Fold::onto(target[bin], state);
+  /// Delivers `take(bin)` for every bin. A thread has several of the target's elements in flight.
+  template <int kItems, class Take>
+  void finish(Take take) const {
+    for (int first = threadIdx.x; first < width; first += kItems * kBinThreads) {
+      const auto each_bin = [&](auto body) {
+        each<kItems>([&](int k) {
+          if (first + k * kBinThreads < width) body(k, first + k * kBinThreads);
+        });
+      };
+      typename In::Value elements[kItems];
+      typename In::Fold::State states[kItems];
+      if (partials == nullptr) each_bin([&](int k, int bin) { elements[k] = target[bin]; });
+      each_bin([&](int k, int bin) { states[k] = take(bin); });
+      each_bin([&](int k, int bin) {
+        if (partials != nullptr) {
+          partials[bin] = states[k];
+        } else {
+          target[bin] = In::Fold::onto(elements[k], states[k]);
+        }
+      });
     }
   }
 
@@ -320,9 +335,10 @@ void fold_window(const In& in, Window<In> window, int copies, typename In::Posit
     __shared__ unsigned met;
     if (threadIdx.x == 0) met = 0;
     FloatBins<In> bins{layout};
-#pragma unroll 4
-    for (int bin = threadIdx.x; bin < window.width; bin += kBinThreads) {
-      bins.inspect_target(window.target[bin]);
+    for (int first = threadIdx.x; first < window.width; first += kBinItems * kBinThreads) {
+      each<kBinItems>([&](int k) {
+        bins.inspect_target(window.target[smaller(first + k * kBinThreads, window.width - 1)]);
+      });
     }
     typename In::Fold::State earlier[kMaxSumWindow / kBinThreads];
     for (unsigned done = 0;;) {
@@ -332,16 +348,14 @@ void fold_window(const In& in, Window<In> window, int copies, typename In::Posit
       const bool first = done == 0;
       done |= 1U << bins.band;
       const unsigned left = met & ~done;
-      for (int bin = threadIdx.x; bin < window.width; bin += kBinThreads) {
-        auto state = bins.take(bin);
-        if (!first) state = In::Fold::merge(earlier[bin / kBinThreads], state);
-        if (left == 0) {
-          window.finish(bin, state);
-        } else {
-          earlier[bin / kBinThreads] = state;
-        }
-      }
-      if (left == 0) return;
+      const auto total = [&](int bin) {
+        const auto state = bins.take(bin);
+        return first ? state : In::Fold::merge(earlier[bin / kBinThreads], state);
+      };
+      if (left == 0) return window.template finish<4>(total);
+#pragma unroll 1
+      for (int bin = threadIdx.x; bin < window.width; bin += kBinThreads)
+        earlier[bin / kBinThreads] = total(bin);
       bins.band = __ffs(left) - 1;
       __syncthreads();
     }
@@ -355,10 +369,7 @@ void fold_window(const In& in, Window<In> window, int copies, typename In::Posit
     }();
     fill(bins);
     __syncthreads();
-#pragma unroll 4
-    for (int bin = threadIdx.x; bin < window.width; bin += kBinThreads) {
-      window.finish(bin, bins.take(bin));
-    }
+    window.template finish<8>([&](int bin) { return bins.take(bin); });
   }
 }
 

@@ -22,7 +22,7 @@ void write_keys(const In& in, const Segments& plan) {
 }
 
 /// A thread's `kColumns` columns of a block's tile. With `kPacked` they are adjacent, and aligned
-/// in every row; otherwise adjacent threads have adjacent columns.
+/// in every row; otherwise they are a warp apart. Updates have the stride 1 unless there is one.
 template <int kColumns, bool kPacked, class In>
 class Columns {
  public:
@@ -43,7 +43,8 @@ class Columns {
     if constexpr (kPacked) {
       if (first_ < width()) pack = *reinterpret_cast<const Pack<T, kColumns>*>(row + first_);
     } else {
-      each_strided([&](int c, Position column) { pack.at[c] = row[column * stride]; });
+      row += kColumns == 1 ? first_ * stride : first_;
+      each_inside([&](int c) { pack.at[c] = row[c * kWarp]; });
     }
     return pack;
   }
@@ -53,7 +54,8 @@ class Columns {
     if constexpr (kPacked) {
       if (first_ < width()) *reinterpret_cast<Pack<T, kColumns>*>(row + first_) = pack;
     } else {
-      each_strided([&](int c, Position column) { row[column] = pack.at[c]; });
+      row += first_;
+      each_inside([&](int c) { row[c * kWarp] = pack.at[c]; });
     }
   }
 
@@ -90,10 +92,9 @@ class Columns {
   Position width() const { return plan_.columns; }
 
   template <class Body>
-  void each_strided(Body body) const {
+  void each_inside(Body body) const {
     each<kColumns>([&](int c) {
-      const Position column = first_ + c * plan_.lanes;
-      if (column < width()) body(c, column);
+      if (c * kWarp < width() - first_) body(c);
     });
   }
 

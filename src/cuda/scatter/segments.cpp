@@ -58,7 +58,9 @@ void scatter_by_segments(const Problem& problem) {
 
   const int pack = size_of(problem.dtype) == 8 ? 2 : 4;
   const bool packed = fits_packs(problem, pack);
-  const int each = packed || columns >= 16 ? pack : 1;
+  int each = packed || problem.operands.update_strides[2] == 1 ? pack : 1;
+  // Unpacked, a thread's columns are a warp apart.
+  while (!packed && each > 1 && columns <= each * kWarp / 2) each /= 2;
   const int lanes = std::min<int64_t>(std::bit_ceil<uint64_t>(divide_up(columns, each)), kWarp);
   const int64_t tiles = divide_up(columns, lanes * each);
   const int groups = kSegmentThreads / lanes;

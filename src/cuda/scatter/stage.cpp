@@ -31,7 +31,7 @@ double direct_cost(const Problem& problem) {
   // Updates of one cache line wait for each other, and longer if they compare and exchange.
   const bool loops = problem.combine != Combine::assign && problem.dtype != uint32 &&
                      problem.dtype != int32 && problem.dtype != uint64 && problem.dtype != int64;
-  const double contention = (loops ? 2000 : 500) / std::max(bytes / 128, 1.0);
+  const double contention = (loops ? 4000 : 500) / std::max(bytes / 128, 1.0);
   return kLaunchCost + updates * std::max({1.0, scattered * (loops ? 1.3 : 1), contention});
 }
 
