@@ -26,6 +26,16 @@ Chain::Chain(const TileProgram& program) : program_(program) {
   link();
 }
 
+int64_t Chain::run(std::vector<Link>& links, std::byte* const* addresses, int64_t count) const {
+  for (Link& link : links) {
+    link.operand.data = addresses[link.operand.value];
+    link.condition.data = addresses[link.condition.value];
+  }
+  count &= ~static_cast<int64_t>(set_->block - 1);
+  set_->run(links.data(), count);
+  return count;
+}
+
 Link::Operand Chain::operand(uint16_t value) {
   const TileProgram::Value& source = program_.values[value];
   if (source.made < 0) return {value, source.uniform ? 0 : kMoves};

@@ -16,15 +16,12 @@ class Chain {
  public:
   explicit Chain(const TileProgram& program);
 
-  /// Runs the whole blocks of a tile, and returns how many elements that is.
-  int64_t run(std::byte* const* addresses, int64_t count) const {
-    if (!linked()) return 0;
-    count &= ~static_cast<int64_t>(set_->block - 1);
-    set_->run(links_.data(), addresses, count);
-    return count;
-  }
+  /// Empty if there is no chain. Each thread runs a copy of its own.
+  const std::vector<Link>& links() const { return links_; }
 
-  bool linked() const { return set_ != nullptr; }
+  /// Runs the whole blocks of a tile, and returns how many elements that is.
+  int64_t run(std::vector<Link>& links, std::byte* const* addresses, int64_t count) const;
+
   int spills() const { return spills_; }
   static constexpr size_t kSpillBytes = 512;
 

@@ -1,24 +1,25 @@
 // Integer division on vectors, which has no instruction. A part of vocabulary-inl.h.
 
-/// A quotient of 32-bit integers is exact in double. They convert by way of the signed range.
+/// A quotient of 32-bit integers is exact in double. Only signed lanes convert, so an unsigned
+/// value is shifted into their range, and a signed one, which is at most 2^31, is negated.
 template <class T>
 HWY_INLINE Vec<T> quotient(Vec<T> a, Vec<T> b) {
   if constexpr (sizeof(T) == 8) {
     return lanewise<T, Vec<T>>(scalar::quotient<T>, a, b);
   } else {
-    constexpr int32_t kFlip = scalar::kSmallest<int32_t>;
     const hn::Half<Tag<int32_t>> half;
     const auto divide = [half](auto x, auto y) HWY_ATTR {
       const Vec<double> top = hn::PromoteTo(Tag<double>(), x);
       const Vec<double> bottom = hn::PromoteTo(Tag<double>(), y);
+      if constexpr (kIsSigned<T>) return hn::DemoteTo(half, (top / magnitude(bottom)).raw);
       return hn::DemoteTo(half, (floor((top + 0x1p31) / (bottom + 0x1p31)) - 0x1p31).raw);
     };
-    const auto x = (as<int32_t>(a) ^ kFlip).raw;
-    const auto y = (as<int32_t>(kIsSigned<T> ? select(b < 0, -b, b) : b) ^ kFlip).raw;
-    const Vec<int32_t> q =
+    const auto x = as<int32_t>(kIsSigned<T> ? -a : a ^ (1U << 31)).raw;
+    const auto y = as<int32_t>(kIsSigned<T> ? b : b ^ (1U << 31)).raw;
+    const Vec<T> q = as<T>(Vec<int32_t>(
         hn::Combine(Tag<int32_t>(), divide(hn::UpperHalf(half, x), hn::UpperHalf(half, y)),
-                    divide(hn::LowerHalf(half, x), hn::LowerHalf(half, y)));
-    return as<T>(q ^ kFlip);
+                    divide(hn::LowerHalf(half, x), hn::LowerHalf(half, y)))));
+    return kIsSigned<T> ? -q : q ^ (1U << 31);
   }
 }
 

@@ -5,12 +5,6 @@
 namespace wootz::cpu {
 namespace {
 
-int64_t tune(const char* n, int64_t d) {
-  const char* e = getenv(n);
-  return e ? atoll(e) : d;
-}
-const int64_t kPrefetchBytes = tune("T_PF", 2048);
-
 void splat(std::byte* to, const void* value, size_t size) {
   visit_size(size, [&]<class T>(T element) {
     std::memcpy(&element, value, sizeof element);
@@ -80,10 +74,9 @@ void Interpreter::load(int64_t row) {
                 row * panel_pitch(program_.tiling.tile() * size);
     } else if (access.kind == Access::Kind::dense) {
       address = memory;
-      if (!program_.memory_bound || !kPrefetchBytes || (chain_.linked() && panel_axis < 0))
-        continue;
-      const std::byte* ahead =
-          memory + (panel_axis < 0 ? kPrefetchBytes : bytes_of(*operand, row_stride));
+      // The hardware does not foresee the next row of a panel.
+      if (!program_.memory_bound || row + 1 == place_.rows) continue;
+      const std::byte* ahead = memory + bytes_of(*operand, row_stride);
       for (size_t line = 0; line < place_.count * size; line += 64)
         __builtin_prefetch(ahead + line);
     } else if (memory != input.loaded || place_.count > input.count) {
@@ -109,7 +102,7 @@ void Interpreter::run_steps(int64_t count) {
 
 void Interpreter::store_tile() {
   std::byte* const* outputs = &addresses_[program_.values.size()];
-  const int64_t done = chain_.run(addresses_.data(), place_.count);
+  const int64_t done = links_.empty() ? 0 : chain_.run(links_, addresses_.data(), place_.count);
   const int64_t count = place_.count - done;
   if (count == 0) return;
   const auto skip_inputs = [this](int64_t elements) {

@@ -36,6 +36,7 @@ class Interpreter {
 
   const TileProgram& program_;
   const Chain& chain_;
+  std::vector<Link> links_ = chain_.links();
   const Moves& moves_ = moves();
   Memory scratch_;
   SmallVector<std::byte*, 16> addresses_;

@@ -24,13 +24,12 @@ template <class T, size_t... j>
 struct Links<T, std::index_sequence<j...> > {
   template <size_t>
   using Part = hn::Vec<Tag<T> >;
-  using Addresses = std::byte* const*;
-  using Code = void (*)(const Link*, Addresses, uint32_t, Part<j>...);
+  using Code = void (*)(const Link*, uint32_t, Part<j>...);
   static constexpr size_t kBlock = sizeof...(j) * kLanes<T>;
 
   template <class U = T>
-  static HWY_INLINE U* locate(Link::Operand operand, Addresses addresses, uint32_t at) {
-    return reinterpret_cast<U*>(addresses[operand.value]) + (at & operand.moves);
+  static HWY_INLINE U* locate(const Link::Operand& operand, uint32_t at) {
+    return reinterpret_cast<U*>(operand.data) + (at & operand.moves);
   }
   template <bool uniform>
   static HWY_INLINE Vec<T> part(const T* block, size_t index) {
@@ -41,20 +40,20 @@ struct Links<T, std::index_sequence<j...> > {
   static HWY_INLINE Code code(const Link* link) { return reinterpret_cast<Code>(link->code); }
 
   template <bool uniform>
-  static void load_link(const Link* link, Addresses addresses, uint32_t at, Part<j>... /*old*/) {
-    const T* x = locate(link->operand, addresses, at);
-    code(link + 1)(link + 1, addresses, at, part<uniform>(x, j).raw...);
+  static void load_link(const Link* link, uint32_t at, Part<j>... /*old*/) {
+    const T* x = locate(link->operand, at);
+    code(link + 1)(link + 1, at, part<uniform>(x, j).raw...);
   }
 
   template <class Formula>
-  static HWY_FLATTEN void unary(const Link* link, Addresses addresses, uint32_t at, Part<j>... a) {
-    code(link + 1)(link + 1, addresses, at, lanes(Formula::apply(Vec<T>(a)))...);
+  static HWY_FLATTEN void unary(const Link* link, uint32_t at, Part<j>... a) {
+    code(link + 1)(link + 1, at, lanes(Formula::apply(Vec<T>(a)))...);
   }
 
   template <class Formula, bool second, bool uniform>
-  static HWY_FLATTEN void binary(const Link* link, Addresses addresses, uint32_t at, Part<j>... a) {
-    const T* x = locate(link->operand, addresses, at);
-    code(link + 1)(link + 1, addresses, at,
+  static HWY_FLATTEN void binary(const Link* link, uint32_t at, Part<j>... a) {
+    const T* x = locate(link->operand, at);
+    code(link + 1)(link + 1, at,
                    lanes(second ? Formula::apply(part<uniform>(x, j), Vec<T>(a))
                                 : Formula::apply(Vec<T>(a), part<uniform>(x, j)))...);
   }
@@ -65,30 +64,29 @@ struct Links<T, std::index_sequence<j...> > {
   }
 
   template <class Condition, bool uniform>
-  static void select_link(const Link* link, Addresses addresses, uint32_t at, Part<j>... a) {
-    const T* x = locate(link->operand, addresses, at);
-    const auto* condition = locate<Condition>(link->condition, addresses, at);
-    code(link + 1)(link + 1, addresses, at,
+  static void select_link(const Link* link, uint32_t at, Part<j>... a) {
+    const T* x = locate(link->operand, at);
+    const auto* condition = locate<Condition>(link->condition, at);
+    code(link + 1)(link + 1, at,
                    hn::IfThenElse(mask(condition + j * kLanes<T>), part<uniform>(x, j).raw, a)...);
   }
 
   template <bool streams>
-  static void store_link(const Link* link, Addresses addresses, uint32_t at, Part<j>... a) {
-    T* out = locate(link->operand, addresses, at);
+  static void store_link(const Link* link, uint32_t at, Part<j>... a) {
+    T* out = locate(link->operand, at);
     if constexpr (streams) {
       (hn::Stream(a, Tag<T>(), out + j * kLanes<T>), ...);
     } else {
       (hn::StoreU(a, Tag<T>(), out + j * kLanes<T>), ...);
     }
-    code(link + 1)(link + 1, addresses, at, a...);
+    code(link + 1)(link + 1, at, a...);
   }
 
-  static void end(const Link* /*link*/, Addresses /*addresses*/, uint32_t /*at*/,
-                  Part<j>... /*a*/) {}
+  static void end(const Link* /*link*/, uint32_t /*at*/, Part<j>... /*a*/) {}
 
-  static void run(const Link* links, Addresses addresses, size_t count) {
+  static void run(const Link* links, size_t count) {
     for (uint32_t at = 0; at < count; at += kBlock) {
-      code(links)(links, addresses, at, Part<j>(hn::Zero(Tag<T>()))...);
+      code(links)(links, at, Part<j>(hn::Zero(Tag<T>()))...);
     }
   }
 

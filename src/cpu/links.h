@@ -13,11 +13,12 @@ namespace wootz::cpu {
 struct Link {
   using Code = void (*)();
 
-  /// A block at `addresses[value]`: at the chain's position if `moves` is all ones, else always
-  /// the first. A uniform operand is one vector.
+  /// A block: at the chain's position if `moves` is all ones, else always the first. A uniform
+  /// operand is one vector.
   struct Operand {
-    uint32_t value = 0;
+    uint32_t value = 0;  ///< Which of the interpreter's addresses `data` is.
     uint32_t moves = 0;
+    std::byte* data = nullptr;
   };
 
   Code code;
@@ -29,7 +30,7 @@ struct Link {
 struct LinkSet {
   size_t block;  ///< In elements.
   /// Runs the links on `count` elements, a multiple of `block`.
-  void (*run)(const Link* links, std::byte* const* addresses, size_t count);
+  void (*run)(const Link* links, size_t count);
 
   Link::Code load[2];
   Link::Code unary[kScalarOpCount];         ///< Null for an op with no link.

@@ -83,7 +83,7 @@ class Values {
   // Tiles are combined element by element, and the result folded once.
   void segment(Interpreter& each, int64_t item, int64_t step, int64_t tiles, int64_t out) const {
     const Kernel combine = kernel_for(work_.reduce.op, dtype_);
-    alignas(64) std::byte sums[kMaxTileBytes];
+    alignas(64) std::byte sums[kTileBytes];
     Interpreter::Tile total = each.evaluate(item);
     if (tiles > 1) {
       total.data = static_cast<std::byte*>(std::memcpy(sums, total.data, total.count * size_));

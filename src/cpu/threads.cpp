@@ -14,6 +14,7 @@
 #include <string_view>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "core/error.h"
 
@@ -70,9 +71,12 @@ class Pool {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
     if (!started_) start();
     body_ = &body;
-    tasks_ = tasks;
-    failed_task_ = tasks;
-    next_.store(0, std::memory_order_relaxed);
+    failed_task_.store(tasks, std::memory_order_relaxed);
+    const int64_t share = ceil_div(tasks, std::ssize(shares_));
+    for (int64_t thread = 0; thread < std::ssize(shares_); ++thread) {
+      shares_[thread].next.store(thread * share, std::memory_order_relaxed);
+      shares_[thread].end = std::min(tasks, (thread + 1) * share);
+    }
     members_.store(kOpen, std::memory_order_release);
     round_.fetch_add(1);
     round_.notify_all();
@@ -118,30 +122,44 @@ class Pool {
     }
   }
 
+  // A thread starts on its own share, so that a loop over the same arrays finds them in its cache,
+  // and then helps with the others'.
   void work(int thread) {
-    for (int64_t task = next_++; task < tasks_; task = next_++) {
-      try {
-        (*body_)(task, thread);
-      } catch (...) {
-        next_ = tasks_;
-        const std::lock_guard lock(error_mutex_);
-        if (task > failed_task_) continue;
-        failed_task_ = task;
-        error_ = std::current_exception();
+    for (size_t i = 0; i < shares_.size(); ++i) {
+      Share& share = shares_[(thread + i) % shares_.size()];
+      while (share.next.load(std::memory_order_relaxed) < share.end) {
+        const int64_t task = share.next++;
+        if (task >= std::min<int64_t>(share.end, failed_task_)) break;
+        run_task(task, thread);
       }
     }
   }
 
+  void run_task(int64_t task, int thread) {
+    try {
+      (*body_)(task, thread);
+    } catch (...) {
+      const std::lock_guard lock(error_mutex_);
+      if (task > failed_task_) return;
+      failed_task_ = task;
+      error_ = std::current_exception();
+    }
+  }
+
+  struct alignas(64) Share {
+    std::atomic<int64_t> next = 0;
+    int64_t end = 0;
+  };
+
   std::atomic<bool> busy_ = false;
   bool started_ = false;
   const absl::FunctionRef<void(int64_t, int)>* body_ = nullptr;
-  int64_t tasks_ = 0;
+  std::vector<Share> shares_ = std::vector<Share>(thread_count());
   std::mutex error_mutex_;
   std::exception_ptr error_;
-  int64_t failed_task_ = 0;
+  std::atomic<int64_t> failed_task_ = 0;
   alignas(64) std::atomic<uint32_t> round_ = 0;
   alignas(64) std::atomic<uint32_t> members_ = 0;  // The workers at work, and kOpen.
-  alignas(64) std::atomic<int64_t> next_ = 0;
 };
 
 // Never destroyed, since its threads outlive static destructors. A forked child starts a new one.

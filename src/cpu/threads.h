@@ -12,10 +12,10 @@ namespace wootz::cpu {
 int thread_count();
 
 /// Calls `body(task, thread)` once for each task in [0, tasks) and returns when all have ended.
-/// Threads claim tasks in rising order. `thread` is below thread_count(), and no two bodies of one
-/// call run with the same value at once, so it can select scratch space. A call made while the
-/// pool is busy, or from a body, runs on its caller alone. If bodies throw, the lowest task's
-/// exception is rethrown, and tasks not yet started are skipped.
+/// They run in any order. `thread` is below thread_count(), and no two bodies of one call run with
+/// the same value at once, so it can select scratch space. A call made while the pool is busy, or
+/// from a body, runs on its caller alone. If bodies throw, the lowest task's exception is rethrown,
+/// and higher tasks may be skipped.
 void parallel_for(int64_t tasks, absl::FunctionRef<void(int64_t task, int thread)> body);
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }

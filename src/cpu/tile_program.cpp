@@ -8,14 +8,8 @@
 namespace wootz::cpu {
 namespace {
 
-int64_t tune(const char* n, int64_t d) {
-  const char* e = getenv(n);
-  return e ? atoll(e) : d;
-}
-const int64_t kCachedBytes = tune("T_CACHED", 16 << 20);
-const int64_t kStreamBytes = tune("T_STREAM", 16 << 20);
-const int64_t kMemoryTileBytes = tune("T_MTILE", 1024);
-const int64_t kCachedTileBytes = tune("T_CTILE", 4096);
+// Beyond this, a stage's operands are unlikely to stay in the last cache.
+constexpr int64_t kCachedBytes = 16 << 20;
 
 // Below this, linking a chain costs more than it saves.
 constexpr int64_t kMinChainElements = 2048;
@@ -40,7 +34,10 @@ size_t widest_element(const Program& program) {
   return widest;
 }
 
-bool is_plain(const Stage& stage, const Program& program) {
+// One op gains from a chain only by streaming its result with no copy.
+bool suits_chain(const Stage& stage, const Program& program, bool memory_bound) {
+  const auto is_op = [](const Instruction& each) { return info(each.op).arity > 0; };
+  if (!memory_bound && std::ranges::count_if(program.code, is_op) < 3) return false;
   if (extent_product(stage.shape, 0, stage.shape.size()) < kMinChainElements) return false;
   const Dtype dtype = stage.outputs[0].dtype;
   const LinkSet* set = links_for(dtype);
@@ -55,16 +52,22 @@ bool is_plain(const Stage& stage, const Program& program) {
          std::ranges::all_of(stage.outputs, [&](const Operand& out) { return out.dtype == dtype; });
 }
 
+// A chain over dense memory uses no registers, so its tiles need not fit in the first cache.
+int64_t tile_bytes(const Stage& stage, bool plain) {
+  const auto dense = [](const Operand& input) {
+    return input.strides[0] == 0 || input.strides[0] == 1;
+  };
+  const bool direct = plain && stage.shape.size() == 1 && std::ranges::all_of(stage.inputs, dense);
+  return direct ? 8 * kTileBytes : kTileBytes;
+}
+
 }  // namespace
 
 TileProgram::TileProgram(const Stage& stage, const Program& program, bool stores)
     : program(program),
       memory_bound(stores && bytes_touched(stage) > kCachedBytes),
-      plain(stores && is_plain(stage, program)),
-      tiling(
-          stage,
-          (memory_bound && !plain ? kMemoryTileBytes : kCachedTileBytes) / widest_element(program),
-          stores) {
+      plain(stores && suits_chain(stage, program, memory_bound)),
+      tiling(stage, tile_bytes(stage, plain) / widest_element(program), stores) {
   add_values(stage);
   add_results(stage, stores);
   add_steps();
@@ -183,7 +186,7 @@ void TileProgram::add_steps() {
     const int made = values[result.value].made;
     const auto donor = std::ranges::find(loads, result.operand->data,
                                          [](const Transfer& load) { return load.operand->data; });
-    result.streams = result.in_place && memory_bound && donor == loads.end() && kStreamBytes;
+    result.streams = result.in_place && memory_bound && donor == loads.end();
     result.in_place &= made >= 0 && !result.streams &&
                        (donor == loads.end() || values[donor->value].last_read <= made);
   }

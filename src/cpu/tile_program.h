@@ -5,7 +5,8 @@
 
 namespace wootz::cpu {
 
-inline constexpr int64_t kMaxTileBytes = 4096;
+/// A register's size: a few of them stay in the first cache, and a call is a small part of a step.
+inline constexpr int64_t kTileBytes = 4096;
 
 /// The bytes between the rows of a panel: an odd number of cache lines, so that they use every set.
 constexpr size_t panel_pitch(size_t tile_bytes) { return ((tile_bytes + 63) / 64 | 1) * 64; }
@@ -37,10 +38,9 @@ struct TileProgram {
   };
 
   const Program& program;
-  /// Whether the stage is too large for the cache. Then tiles are short and inputs are prefetched,
-  /// so that memory is busy while the steps run.
-  const bool memory_bound;
-  const bool plain;  ///< Whether each of its instructions has a link.
+  const bool
+      memory_bound;  ///< Whether it is too large for the cache, so that outputs go around it.
+  const bool plain;  ///< Whether it should run as a chain.
   const Tiling tiling;
   SmallVector<Value, 16> values;
   SmallVector<Transfer, 4> loads;

@@ -9,13 +9,9 @@
 namespace wootz::cpu {
 namespace {
 
-int64_t tune(const char* n, int64_t d) {
-  const char* e = getenv(n);
-  return e ? atoll(e) : d;
-}
 // A panel reads this much of each source row, and its tiles are short enough that it stays in L2.
-const int64_t kPanelRowBytes = tune("T_PROW", 256);
-const int64_t kPanelTile = tune("T_PTILE", 512);
+constexpr int64_t kPanelRowBytes = 256;
+constexpr int64_t kPanelTile = 1024;
 // With fewer elements inside the panel axis, a tile reads few enough source rows at once as it is.
 constexpr int64_t kMinPanelTile = 32;
 // Shorter runs are copied an element at a time.
