@@ -122,9 +122,9 @@ def test_sizes_around_every_threshold(device):
     rng = generator("sizes")
     sizes = [size + step for size in (2, 16, 64, 512, 2_048, 2**14, 2**15) for step in (-1, 0, 1)]
     for count in sizes:
-        for slots in (1, count // 32 + 1, count, 6 * count, 6 * count + 1):
+        for slots in (1, count // 64 + 1, count // 6 + 1, count, 6 * count, 6 * count + 1):
             check("add", *draw(rng, "add", FLOAT32, count, (slots,)))
-    for columns in (2, 11, 12, 15, 16, 17, 128, 129, 1_024, 1_025):
+    for columns in (2, 11, 12, 31, 32, 33, 65, 128, 129, 1_024, 1_025):
         for slots in (1, 255, 256):
             check("add", *draw(rng, "add", FLOAT32, 150, (slots, columns), "zipf"))
 

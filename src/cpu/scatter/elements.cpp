@@ -16,7 +16,7 @@ constexpr int64_t kMaxPieces = 64;
 constexpr int64_t kMaxWindows = 16;
 // A piece pays for clearing and merging its bins from this many updates to each bin. The first few
 // pieces pay sooner, since without them several threads must all read every index.
-constexpr int64_t kUpdatesPerBin = 16;
+constexpr int64_t kUpdatesPerBin = 64;
 constexpr int64_t kFirstPieces = 8;
 constexpr int64_t kUpdatesPerFirstBin = 4;
 // Folding into fewer slots than this costs no more than skipping another window's updates.

@@ -38,9 +38,25 @@ struct LoopsOf {
 
   static void accumulate(void* states, Tile tile) {
     const auto* values = static_cast<const T*>(tile.values);
-    for_each(static_cast<State*>(states), tile, [values](State& state, int64_t k) {
-      state = Fold::merge(state, Fold::lift(values[k]));
-    });
+    if constexpr (std::is_same_v<Fold, scalar::RankFold<Formula, T>> &&
+                  is_floating(dtype_of<T>())) {
+      // Ranking takes as long as folding, unless it has a loop of its own that vectorises.
+      constexpr int64_t kStep = 16;
+      State ranks[kTileLength];
+      int64_t done = 0;
+      for (; done + kStep <= tile.length; done += kStep) {
+        __builtin_prefetch(values + done + 2 * kTileLength);
+#pragma GCC unroll 4
+        for (int64_t k = 0; k < kStep; ++k) ranks[done + k] = Fold::lift(values[done + k]);
+      }
+      for (; done < tile.length; ++done) ranks[done] = Fold::lift(values[done]);
+      for_each(static_cast<State*>(states), tile,
+               [&](State& state, int64_t k) { state = Fold::merge(state, ranks[k]); });
+    } else {
+      for_each(static_cast<State*>(states), tile, [values](State& state, int64_t k) {
+        state = Fold::merge(state, Fold::lift(values[k]));
+      });
+    }
   }
 
   static void merge(void* data, const void* later, int64_t length) {

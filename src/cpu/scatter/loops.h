@@ -4,6 +4,8 @@
 
 namespace wootz::cpu::scatter {
 
+inline constexpr int64_t kTileLength = 512;
+
 /// Updates on their way to a window of the target: `values[k]` goes to its element `slots[k]`.
 struct Tile {
   const uint32_t* slots;
@@ -16,7 +18,7 @@ struct Tile {
 struct Loops {
   int64_t state_size;
   void (*clear)(void* states, int64_t length);
-  void (*accumulate)(void* states, Tile tile);
+  void (*accumulate)(void* states, Tile tile);  ///< Of at most kTileLength updates.
   void (*merge)(void* states, const void* later, int64_t length);
   void (*finish)(void* target, const void* states, int64_t length);
   /// Combines a tile into the target itself. Its values are states if `wide`, else updates.

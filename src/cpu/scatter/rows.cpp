@@ -1,4 +1,5 @@
 #include "cpu/kernels.h"
+#include "cpu/scatter/row_sums.h"
 #include "cpu/scatter/strategies.h"
 #include "cpu/stages.h"
 #include "cpu/threads.h"
@@ -13,7 +14,8 @@ constexpr int64_t kMinRowLength = 12;
 constexpr int64_t kBlockColumns = 1024;
 constexpr int64_t kBlockBytes = kBlockColumns * sizeof(double);
 constexpr int64_t kTaskElements = 1 << 15;
-constexpr int64_t kPrefetchBytes = 2048;
+constexpr int64_t kMaxPieceRows = 1024;
+constexpr int64_t kPrefetchBytes = 256;
 
 // The row of the target that each row of updates goes to, and their stable order.
 struct SortedRows {
@@ -58,7 +60,9 @@ struct SortedRows {
 
 // The vector kernels that fold rows in a dtype wide enough to round only once.
 struct RowKernels {
-  RowKernels(Combine combine, Dtype dtype) {
+  explicit RowKernels(const Operands& in) {
+    const Combine combine = in.scatter.combine;
+    Dtype dtype = in.dtype;
     if (combine == Combine::assign) return;
     const Op op = combine == Combine::add        ? Op::Add
                   : combine == Combine::multiply ? Op::Multiply
@@ -72,7 +76,7 @@ struct RowKernels {
     const Dtype wide = rounds ? float64 : dtype == float16 || dtype == bfloat16 ? float32 : dtype;
     wide_size = static_cast<int64_t>(size_of(wide)) * parts;
     widens = wide != dtype;
-    single = widens && !rounds ? nullptr : kernel_for(op, dtype);
+    if (op == Op::Add && is_floating(dtype) && in.updates.strides[2] == 1) sum = row_sum_for(dtype);
     fold = kernel_for(op, wide);
     widen = cast_kernel(dtype, wide);
     narrow = cast_kernel(wide, dtype);
@@ -86,7 +90,7 @@ struct RowKernels {
   int64_t parts = 1;  // Of an element.
   int64_t wide_size = 0;
   bool widens = false;
-  Kernel single = nullptr;  // The op in the target's dtype, where that has kernels.
+  SumRows sum = nullptr;  // Where it applies, it does the work of `widen` and `fold`.
   Kernel fold = nullptr;
   Kernel widen = nullptr;
   Kernel narrow = nullptr;
@@ -96,33 +100,52 @@ struct RowKernels {
 class Block {
  public:
   Block(const Operands& operands, const SortedRows& rows, const RowKernels& kernels, Range columns)
-      : in_(operands),
-        rows_(rows),
-        kernels_(kernels),
-        columns_(columns),
-        bytes_(columns.size() * in_.size),
-        ahead_(ceil_div(kPrefetchBytes, bytes_)) {}
+      : in_(operands), rows_(rows), kernels_(kernels), columns_(columns) {}
 
-  // Folds the sorted rows of `segment` into `total`, from nothing.
-  void fold(Range segment, std::byte* total) {
-    kernels_.call(kernels_.widen, total, load(segment.begin), nullptr, columns_.size());
-    for (int64_t k = segment.begin + 1; k < segment.end; ++k) merge(total, widened(load(k)));
+  void assign(Range piece) {
+    for (int64_t k = piece.begin; k < piece.end; ++k) {
+      if (rows_.continues(k + 1)) continue;
+      list_[size_++] = target(k);
+      list_[size_++] = update(k);
+    }
+    close_list();
+    for (int64_t at = 0; at < size_; at += 2) {
+      std::memcpy(const_cast<std::byte*>(row(at, true)), row(at + 1, false),
+                  columns_.size() * in_.size);
+    }
+  }
+
+  // Folds rows of a segment that began in an earlier piece.
+  void fold_share(Range share, std::byte* total) {
+    for (int64_t k = share.begin; k < share.end; ++k) list_[size_++] = update(k);
+    close_list();
+    fold({0, size_}, false, total);
+  }
+
+  // Combines the segments that start in `piece` with the target. `add_shares(total)` is called for
+  // the one that goes on after it.
+  void fold_segments(Range piece, absl::FunctionRef<void(std::byte*)> add_shares) {
+    for (int64_t k = piece.begin; k < piece.end; ++k) {
+      list_[size_] = target(k);
+      size_ += rows_.continues(k) ? 0 : 1;
+      list_[size_++] = update(k);
+    }
+    close_list();
+    alignas(64) std::byte total[kBlockBytes];
+    for (int64_t begin = piece.begin, at = 0; begin < piece.end;) {
+      const int64_t end = rows_.segment_end(begin, piece.end);
+      const Range listed = {at, at + 1 + end - begin};
+      fold(listed, true, total);
+      if (rows_.continues(end)) add_shares(total);
+      kernels_.call(kernels_.narrow, target(begin), total, nullptr, columns_.size());
+      at = listed.end;
+      begin = end;
+    }
   }
 
   void merge(std::byte* total, const std::byte* later) const {
     kernels_.call(kernels_.fold, total, total, later, columns_.size());
   }
-
-  void finish(int64_t k, std::byte* total) {
-    kernels_.call(kernels_.fold, total, widened(target(k)), total, columns_.size());
-    kernels_.call(kernels_.narrow, target(k), total, nullptr, columns_.size());
-  }
-
-  void combine_single(int64_t k) {
-    kernels_.call(kernels_.single, target(k), target(k), load(k), columns_.size());
-  }
-
-  void assign(int64_t k) { std::memcpy(target(k), load(k), bytes_); }
 
  private:
   std::byte* target(int64_t k) const {
@@ -137,36 +160,40 @@ class Block {
     return in_.updates.data + (at + columns_.begin * strides[2]) * in_.size;
   }
 
-  // The k-th sorted row of updates, dense. Rows lie anywhere, so it starts to fetch a later one.
-  const std::byte* load(int64_t k) {
-    if (k + ahead_ < rows_.size) {
-      prefetch(update(k + ahead_));
-      if (!rows_.continues(k + ahead_)) prefetch(target(k + ahead_));
+  void close_list() { std::fill_n(list_ + size_, kRowsAhead, in_.target); }
+
+  void fold(Range listed, bool from_target, std::byte* total) {
+    if (kernels_.sum != nullptr) {
+      return kernels_.sum(total, list_ + listed.begin, listed.size(),
+                          columns_.size() * kernels_.parts);
     }
+    kernels_.call(kernels_.widen, total, row(listed.begin, from_target), nullptr, columns_.size());
+    for (int64_t at = listed.begin + 1; at < listed.end; ++at) {
+      const std::byte* values = row(at, false);
+      if (kernels_.widens) kernels_.call(kernels_.widen, wide_, values, nullptr, columns_.size());
+      merge(total, kernels_.widens ? wide_ : values);
+    }
+  }
+
+  // A listed row, dense. It starts to fetch a later one, whose rest the hardware then follows.
+  const std::byte* row(int64_t at, bool of_target) {
+    const int64_t bytes = std::min(columns_.size() * in_.size, kPrefetchBytes);
+    for (int64_t byte = 0; byte < bytes; byte += 64)
+      __builtin_prefetch(list_[at + kRowsAhead] + byte);
     const int64_t stride = in_.updates.strides[2];
-    if (stride == 1) return update(k);
-    in_.pack(packed_, update(k), columns_.size(), [stride](int64_t i) { return i * stride; });
+    if (of_target || stride == 1) return list_[at];
+    in_.pack(packed_, list_[at], columns_.size(), [stride](int64_t i) { return i * stride; });
     return packed_;
-  }
-
-  void prefetch(const std::byte* row) const {
-    const int64_t bytes = std::min(bytes_, kPrefetchBytes);
-    for (int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(row + at);
-    __builtin_prefetch(row + bytes - 1);
-  }
-
-  const std::byte* widened(const std::byte* row) {
-    if (!kernels_.widens) return row;
-    kernels_.call(kernels_.widen, wide_, row, nullptr, columns_.size());
-    return wide_;
   }
 
   const Operands& in_;
   const SortedRows& rows_;
   const RowKernels& kernels_;
   const Range columns_;
-  const int64_t bytes_;
-  const int64_t ahead_;
+  // The rows in the order of their use, since they lie anywhere and must be fetched ahead. The
+  // target's row comes before the updates of its segment.
+  const std::byte* list_[2 * kMaxPieceRows + kRowsAhead];
+  int64_t size_ = 0;
   alignas(64) std::byte packed_[kBlockBytes];
   alignas(64) std::byte wide_[kBlockBytes];
 };
@@ -180,10 +207,10 @@ bool moves_rows(const Operands& in) {
 
 void scatter_rows(const Operands& in) {
   const SortedRows rows(in);
-  const RowKernels kernels(in.scatter.combine, in.dtype);
+  const RowKernels kernels(in);
   const int64_t block_columns = std::min(in.inner, kBlockColumns / kernels.parts);
   const int64_t blocks = ceil_div(in.inner, block_columns);
-  const int64_t piece_rows = kTaskElements / block_columns;
+  const int64_t piece_rows = std::min(kTaskElements / block_columns, kMaxPieceRows);
   const int64_t tasks = ceil_div(rows.size, piece_rows) * blocks;
   const auto for_each_task = [&](absl::FunctionRef<void(int64_t, Range, Block&)> body) {
     parallel_for(tasks, [&](int64_t task, int) {
@@ -195,11 +222,7 @@ void scatter_rows(const Operands& in) {
   };
 
   if (in.scatter.combine == Combine::assign) {
-    return for_each_task([&](int64_t, Range piece, Block& block) {
-      for (int64_t k = piece.begin; k < piece.end; ++k) {
-        if (!rows.continues(k + 1)) block.assign(k);
-      }
-    });
+    return for_each_task([](int64_t, Range piece, Block& block) { block.assign(piece); });
   }
 
   const int64_t pitch = ceil_div(block_columns * kernels.wide_size, 64) * 64;
@@ -207,27 +230,18 @@ void scatter_rows(const Operands& in) {
   if (tasks > blocks) {
     for_each_task([&](int64_t task, Range piece, Block& block) {
       if (!rows.continues(piece.begin)) return;
-      block.fold({piece.begin, rows.segment_end(piece.begin, piece.end)},
-                 shares.data() + task * pitch);
+      block.fold_share({piece.begin, rows.segment_end(piece.begin, piece.end)},
+                       shares.data() + task * pitch);
     });
   }
   for_each_task([&](int64_t task, Range piece, Block& block) {
-    alignas(64) std::byte total[kBlockBytes];
-    int64_t end =
-        rows.continues(piece.begin) ? rows.segment_end(piece.begin, piece.end) : piece.begin;
-    for (int64_t begin = end; begin < piece.end; begin = end) {
-      end = rows.segment_end(begin, piece.end);
-      if (kernels.single != nullptr && !rows.continues(begin + 1)) {
-        block.combine_single(begin);
-        continue;
+    if (rows.continues(piece.begin)) piece.begin = rows.segment_end(piece.begin, piece.end);
+    block.fold_segments(piece, [&](std::byte* total) {
+      const uint32_t slot = rows.slots[piece.end];
+      for (int64_t k = piece.end; k < rows.size && rows.slots[k] == slot; k += piece_rows) {
+        block.merge(total, shares.data() + (k / piece_rows * blocks + task % blocks) * pitch);
       }
-      block.fold({begin, end}, total);
-      for (int64_t k = end, later = task + blocks;
-           k < rows.size && rows.slots[k] == rows.slots[begin]; k += piece_rows, later += blocks) {
-        block.merge(total, shares.data() + later * pitch);
-      }
-      block.finish(begin, total);
-    }
+    });
   });
 }
 

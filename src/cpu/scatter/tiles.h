@@ -7,7 +7,6 @@
 
 namespace wootz::cpu::scatter {
 
-inline constexpr int64_t kTileLength = 512;
 inline constexpr int64_t kMaxWindow = int64_t{1} << 30;
 
 /// Hands `consume` the updates at the row-major `positions` that land in `window`, in order. The
