@@ -2,6 +2,7 @@
 include(FetchContent)
 
 set(BUILD_TESTING OFF)
+set(HWY_ENABLE_CONTRIB OFF)
 set(HWY_ENABLE_EXAMPLES OFF)
 set(HWY_ENABLE_INSTALL OFF)
 set(HWY_ENABLE_TESTS OFF)
@@ -25,7 +26,6 @@ wootz_dependency(absl "" abseil/abseil-cpp 20220623.1)
 wootz_dependency(nlohmann_json 3 nlohmann/json v3.11.2)
 
 set(WOOTZ_DEPENDENCIES
-  $<IF:$<TARGET_EXISTS:hwy::hwy>,hwy::hwy_contrib,hwy_contrib>
   $<IF:$<TARGET_EXISTS:hwy::hwy>,hwy::hwy,hwy>
   fmt::fmt absl::function_ref nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

@@ -27,9 +27,13 @@ Chain::Chain(const TileProgram& program) : program_(program) {
 }
 
 int64_t Chain::run(std::vector<Link>& links, std::byte* const* addresses, int64_t count) const {
+  const auto update = [addresses](Link::Operand& operand) {
+    if (operand.moves != 0 || operand.data == nullptr) operand.data = addresses[operand.value];
+  };
   for (Link& link : links) {
-    link.operand.data = addresses[link.operand.value];
-    link.condition.data = addresses[link.condition.value];
+    update(link.operand);
+    update(link.tested[0]);
+    update(link.tested[1]);
   }
   count &= ~static_cast<int64_t>(set_->block - 1);
   set_->run(links.data(), count);
@@ -44,19 +48,35 @@ Link::Operand Chain::operand(uint16_t value) {
       static_cast<uint32_t>(program_.values.size() + program_.results.size() + spill_of_[value])};
 }
 
+Link Chain::select(uint16_t condition, uint16_t chosen) {
+  const auto& [op, dtype, args] = program_.program.code[condition];
+  if (op == Op::Load) {
+    return {set_->select_by_bools[uniform(chosen)], operand(chosen), {operand(condition)}};
+  }
+  const uint16_t last = args[info(op).arity - 1];
+  return {set_->select[static_cast<int>(op)][uniform(args[0])][uniform(last)][uniform(chosen)],
+          operand(chosen),
+          {operand(args[0]), operand(last)}};
+}
+
 void Chain::link() {
   const Program& program = program_.program;
   links_.clear();
   int held = -1;  // The value in the accumulator.
-  const auto uniform = [&](uint16_t value) { return program_.values[value].uniform; };
   const auto hold = [&](uint16_t value) {
     if (std::exchange(held, value) != value)
       links_.push_back({set_->load[uniform(value)], operand(value)});
   };
+  for (const TileProgram::Transfer& load : program_.loads) {
+    const bool floats = load.operand->dtype != bool_;
+    if (program_.memory_bound && floats && load.access.kind == Access::Kind::dense) {
+      links_.push_back({set_->prefetch, operand(load.value)});
+    }
+  }
   for (int i = 0; i < std::ssize(program.code); ++i) {
     const auto& [op, dtype, args] = program.code[i];
     const int arity = info(op).arity;
-    if (arity == 0) continue;
+    if (arity == 0 || dtype == bool_) continue;
     if (arity == 1) {
       hold(args[0]);
       links_.push_back({set_->unary[static_cast<int>(op)]});
@@ -68,8 +88,7 @@ void Chain::link() {
           {set_->binary[static_cast<int>(op)][second][uniform(other)], operand(other)});
     } else {
       hold(args[2]);
-      const bool bools = program.code[args[0]].op == Op::Load;
-      links_.push_back({set_->select[bools][uniform(args[1])], operand(args[1]), operand(args[0])});
+      links_.push_back(select(args[0], args[1]));
     }
     held = i;
     if (spill_of_[i] >= 0) links_.push_back({set_->store, operand(i)});

@@ -27,7 +27,9 @@ class Chain {
 
  private:
   void link();
+  Link select(uint16_t condition, uint16_t chosen);
   Link::Operand operand(uint16_t value);
+  bool uniform(uint16_t value) const { return program_.values[value].uniform; }
 
   const TileProgram& program_;
   const LinkSet* set_ = nullptr;

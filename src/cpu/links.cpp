@@ -25,6 +25,7 @@ struct Links<T, std::index_sequence<j...> > {
   template <size_t>
   using Part = hn::Vec<Tag<T> >;
   using Code = void (*)(const Link*, uint32_t, Part<j>...);
+  static constexpr size_t kPrefetchBytes = 2048;
   static constexpr size_t kBlock = sizeof...(j) * kLanes<T>;
 
   template <class U = T>
@@ -35,8 +36,6 @@ struct Links<T, std::index_sequence<j...> > {
   static HWY_INLINE Vec<T> part(const T* block, size_t index) {
     return load<T>(block + (uniform ? 0 : index * kLanes<T>));
   }
-  static HWY_INLINE Part<0> lanes(Vec<T> values) { return values.raw; }
-  static HWY_INLINE Part<0> lanes(Mask<T> mask) { return hn::VecFromMask(Tag<T>(), mask.raw); }
   static HWY_INLINE Code code(const Link* link) { return reinterpret_cast<Code>(link->code); }
 
   template <bool uniform>
@@ -47,28 +46,38 @@ struct Links<T, std::index_sequence<j...> > {
 
   template <class Formula>
   static HWY_FLATTEN void unary(const Link* link, uint32_t at, Part<j>... a) {
-    code(link + 1)(link + 1, at, lanes(Formula::apply(Vec<T>(a)))...);
+    code(link + 1)(link + 1, at, Formula::apply(Vec<T>(a)).raw...);
   }
 
   template <class Formula, bool second, bool uniform>
   static HWY_FLATTEN void binary(const Link* link, uint32_t at, Part<j>... a) {
     const T* x = locate(link->operand, at);
     code(link + 1)(link + 1, at,
-                   lanes(second ? Formula::apply(part<uniform>(x, j), Vec<T>(a))
-                                : Formula::apply(Vec<T>(a), part<uniform>(x, j)))...);
+                   (second ? Formula::apply(part<uniform>(x, j), Vec<T>(a))
+                           : Formula::apply(Vec<T>(a), part<uniform>(x, j)))
+                       .raw...);
   }
 
-  static HWY_INLINE auto mask(const T* from) { return hn::MaskFromVec(load<T>(from).raw); }
-  static HWY_INLINE auto mask(const bool* from) {
-    return hn::RebindMask(Tag<T>(), load_mask<Bits<T> >(from).raw);
+  template <class Test, bool first_uniform, bool second_uniform>
+  static HWY_INLINE auto test(const Link* link, uint32_t at, size_t index) {
+    if constexpr (kIs<Test, bool>) {
+      const bool* bools = locate<bool>(link->tested[0], at) + index * kLanes<T>;
+      return hn::RebindMask(Tag<T>(), load_mask<Bits<T> >(bools).raw);
+    } else if constexpr (kIs<Test, IsNan, IsInf, IsFinite>) {
+      return Test::apply(part<first_uniform>(locate(link->tested[0], at), index)).raw;
+    } else {
+      return Test::apply(part<first_uniform>(locate(link->tested[0], at), index),
+                         part<second_uniform>(locate(link->tested[1], at), index))
+          .raw;
+    }
   }
 
-  template <class Condition, bool uniform>
-  static void select_link(const Link* link, uint32_t at, Part<j>... a) {
+  template <class Test, bool first_uniform, bool second_uniform, bool uniform>
+  static HWY_FLATTEN void select_link(const Link* link, uint32_t at, Part<j>... a) {
     const T* x = locate(link->operand, at);
-    const auto* condition = locate<Condition>(link->condition, at);
     code(link + 1)(link + 1, at,
-                   hn::IfThenElse(mask(condition + j * kLanes<T>), part<uniform>(x, j).raw, a)...);
+                   hn::IfThenElse(test<Test, first_uniform, second_uniform>(link, at, j),
+                                  part<uniform>(x, j).raw, a)...);
   }
 
   template <bool streams>
@@ -82,6 +91,13 @@ struct Links<T, std::index_sequence<j...> > {
     code(link + 1)(link + 1, at, a...);
   }
 
+  static void prefetch(const Link* link, uint32_t at, Part<j>... a) {
+    const T* ahead = locate(link->operand, at) + kPrefetchBytes / sizeof(T);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kBlock; i += 64 / sizeof(T)) __builtin_prefetch(ahead + i);
+    code(link + 1)(link + 1, at, a...);
+  }
+
   static void end(const Link* /*link*/, uint32_t /*at*/, Part<j>... /*a*/) {}
 
   static void run(const Link* links, size_t count) {
@@ -92,18 +108,28 @@ struct Links<T, std::index_sequence<j...> > {
 
   static Link::Code erased(Code typed) { return reinterpret_cast<Link::Code>(typed); }
 
+  template <class Test, bool first_uniform, bool second_uniform>
+  static void add_select(Link::Code (&codes)[2]) {
+    codes[0] = erased(select_link<Test, first_uniform, second_uniform, false>);
+    codes[1] = erased(select_link<Test, first_uniform, second_uniform, true>);
+  }
+
   template <class Formula>
-  static void add(LinkSet& set, Op op) {
+  static void add(LinkSet& set, int op) {
     if constexpr (kIs<Formula, Abs, Negative, Sign, Square, Reciprocal, Sqrt, Rsqrt, Floor, Ceil,
-                      Trunc, Rint, IsNan, IsInf, IsFinite>) {
-      set.unary[static_cast<int>(op)] = erased(unary<Formula>);
-    } else if constexpr (kIs<Formula, Add, Subtract, Multiply, Divide, Maximum, Minimum, Equal,
-                             NotEqual, Less, LessEqual, Greater, GreaterEqual>) {
-      auto& codes = set.binary[static_cast<int>(op)];
-      codes[0][0] = erased(binary<Formula, false, false>);
-      codes[0][1] = erased(binary<Formula, false, true>);
-      codes[1][0] = erased(binary<Formula, true, false>);
-      codes[1][1] = erased(binary<Formula, true, true>);
+                      Trunc, Rint>) {
+      set.unary[op] = erased(unary<Formula>);
+    } else if constexpr (kIs<Formula, Add, Subtract, Multiply, Divide, Maximum, Minimum>) {
+      set.binary[op][0][0] = erased(binary<Formula, false, false>);
+      set.binary[op][0][1] = erased(binary<Formula, false, true>);
+      set.binary[op][1][0] = erased(binary<Formula, true, false>);
+      set.binary[op][1][1] = erased(binary<Formula, true, true>);
+    } else if constexpr (kIs<Formula, Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual,
+                             IsNan, IsInf, IsFinite>) {
+      add_select<Formula, false, false>(set.select[op][0][0]);
+      add_select<Formula, false, true>(set.select[op][0][1]);
+      add_select<Formula, true, false>(set.select[op][1][0]);
+      add_select<Formula, true, true>(set.select[op][1][1]);
     }
   }
 
@@ -111,12 +137,12 @@ struct Links<T, std::index_sequence<j...> > {
     LinkSet set{.block = kBlock,
                 .run = run,
                 .load = {erased(load_link<false>), erased(load_link<true>)},
-                .select = {{erased(select_link<T, false>), erased(select_link<T, true>)},
-                           {erased(select_link<bool, false>), erased(select_link<bool, true>)}},
                 .store = erased(store_link<false>),
                 .stream = erased(store_link<true>),
+                .prefetch = erased(prefetch),
                 .end = erased(end)};
-#define WOOTZ_UNARY(Formula, name, rule, summary) add<Formula>(set, Op::Formula);
+    add_select<bool, false, false>(set.select_by_bools);
+#define WOOTZ_UNARY(Formula, name, rule, summary) add<Formula>(set, static_cast<int>(Op::Formula));
 #define WOOTZ_BINARY WOOTZ_UNARY
 #define WOOTZ_TERNARY WOOTZ_UNARY
 #include "wootz/scalar_ops.def"

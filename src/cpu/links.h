@@ -7,7 +7,8 @@
 
 // Plain arithmetic is bound by the loads and stores of its tiles. So a program of nothing else runs
 // as a chain of links, precompiled like kernels, which hand a block of eight vectors to one another
-// in CPU registers. That block is the accumulator. Comparisons leave masks in it.
+// in CPU registers. That block is the accumulator. A comparison is a part of the select that reads
+// it.
 namespace wootz::cpu {
 
 struct Link {
@@ -23,7 +24,7 @@ struct Link {
 
   Code code;
   Operand operand;
-  Operand condition;
+  Operand tested[2];  ///< For a select: the arguments of its comparison, or its bools.
 };
 
 /// The links for one float dtype. The last index says whether the operand is uniform.
@@ -35,9 +36,12 @@ struct LinkSet {
   Link::Code load[2];
   Link::Code unary[kScalarOpCount];         ///< Null for an op with no link.
   Link::Code binary[kScalarOpCount][2][2];  ///< [1]: the accumulator is the second argument.
-  Link::Code select[2][2];                  ///< `condition ? operand : accumulator`; [1]: bools.
+  /// `test ? operand : accumulator`, by the test's op and whether each of its arguments is uniform.
+  Link::Code select[kScalarOpCount][2][2][2];
+  Link::Code select_by_bools[2];
   Link::Code store;
-  Link::Code stream;  ///< Stores around the cache, to an address aligned to 64 bytes.
+  Link::Code stream;    ///< Stores around the cache, to an address aligned to 64 bytes.
+  Link::Code prefetch;  ///< Asks for a later block of the operand.
   Link::Code end;
 };
 

@@ -46,19 +46,20 @@ bool suits_chain(const Stage& stage, const Program& program, bool memory_bound) 
     if (each.op == Op::Constant || each.op == Op::Select) return each.dtype == dtype;
     const int op = static_cast<int>(each.op);
     return op < kScalarOpCount && program.code[each.args[0]].dtype == dtype &&
-           (set->unary[op] != nullptr || set->binary[op][0][0] != nullptr);
+           (set->unary[op] != nullptr || set->binary[op][0][0] != nullptr ||
+            set->select[op][0][0][0] != nullptr);
   };
   return set != nullptr && std::ranges::all_of(program.code, has_link) &&
          std::ranges::all_of(stage.outputs, [&](const Operand& out) { return out.dtype == dtype; });
 }
 
-// A chain over dense memory uses no registers, so its tiles need not fit in the first cache.
+// A chain that copies no input for each tile takes longer ones, and so fewer stores of its own:
+// they queue behind those that stream to memory.
 int64_t tile_bytes(const Stage& stage, bool plain) {
-  const auto dense = [](const Operand& input) {
-    return input.strides[0] == 0 || input.strides[0] == 1;
+  const auto stays = [&](const Operand& input) {
+    return input.strides[0] == 0 || is_row_major(stage.shape, input.strides);
   };
-  const bool direct = plain && stage.shape.size() == 1 && std::ranges::all_of(stage.inputs, dense);
-  return direct ? 8 * kTileBytes : kTileBytes;
+  return plain && std::ranges::all_of(stage.inputs, stays) ? 4 * kTileBytes : kTileBytes;
 }
 
 }  // namespace

@@ -94,3 +94,27 @@ class RandomGraph:
             return mx.take(a, mx.array([self.random.randrange(extent)] * extent), axis)
         first, second = map(self.finish, mx.split(a, [extent // 3], axis))
         return mx.concatenate([second, first], axis)
+
+
+def plain_arithmetic(seed, dtype, finish):
+    """A random program of the cheap float ops alone, which the CPU runs in its registers."""
+    pick = random.Random(seed)
+    rng = np.random.default_rng(seed)
+    shape = pick.choice([(2_111,), (70, 100), (33, 2_051), (1_500_007,), (700_001, 3)])
+    ways = [dense, dense, pick.choice([transposed, stepped, row, column]), scalar]
+    arrays = [way(Interval()(rng, numpy_dtype(dtype), shape))[1] for way in ways]
+    mask = mx.array(rng.random(shape) < 0.5)
+    unary = [mx.abs, mx.negative, mx.sign, mx.square, mx.reciprocal, mx.sqrt, mx.floor, mx.round]
+    binary = [mx.add, mx.subtract, mx.multiply, mx.divide, mx.maximum, mx.minimum]
+    tests = [mx.less, mx.less_equal, mx.greater, mx.greater_equal, mx.equal, mx.not_equal]
+    tests += [lambda a, _: mx.isnan(a), lambda a, _: mx.isfinite(a), lambda _, __: mask]
+    for _ in range(pick.randint(3, 12)):
+        a, b, c, d = pick.sample([arrays[-1], *pick.choices(arrays, k=3)], 4)
+        if (kind := pick.randrange(4)) == 0:
+            result = pick.choice(unary)(a)
+        elif kind == 1:
+            result = mx.where(finish(pick.choice(tests)(a, b)), c, d)
+        else:
+            result = pick.choice(binary)(a, b)
+        arrays.append(finish(result))
+    return [pick.choice(arrays[4:]), arrays[-1]]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from arrays import from_numpy, to_numpy
 from domains import generator
-from graphs import RandomGraph
+from graphs import RandomGraph, plain_arithmetic
 from precision import assert_same
 
 import wootz
@@ -34,6 +34,17 @@ def test_random_graphs(device, batch):
 def test_large_random_graphs(device, steps, held_share):
     for seed in range(1000, 1016 if device == mx.cpu else 1001):
         assert_fusing_keeps_the_bits(seed, steps, held_share)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_plain_arithmetic_gives_the_same_values_fused_and_unfused(device, seed):
+    if device == mx.gpu and seed >= 8:
+        pytest.skip("Each program is a dozen kernels to compile.")
+    dtype = mx.float64 if seed % 4 == 0 else mx.float32
+    fused = plain_arithmetic(seed, dtype, lambda a: a)
+    mx.eval(fused)
+    for ours, apart in zip(fused, plain_arithmetic(seed, dtype, evaluated), strict=True):
+        assert_same(ours, to_numpy(apart))
 
 
 def floats(count, shape=(301, 203)):
