@@ -49,7 +49,7 @@ target_compile_definitions(wootz PRIVATE
   "HWY_DISABLED_TARGETS=((HWY_AVX3-1)|HWY_SSE4|HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 # GCC interleaves two unrolled chains of arithmetic only if it schedules before it picks registers.
 set_source_files_properties(src/cpu/unary_kernels.cpp src/cpu/binary_kernels.cpp PROPERTIES
-  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
 target_link_options(wootz PRIVATE -Wl,-Bsymbolic-functions)
 target_link_libraries(wootz PRIVATE ${WOOTZ_DEPENDENCIES})
 

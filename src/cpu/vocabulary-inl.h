@@ -174,7 +174,7 @@ HWY_INLINE auto load(const T* from) {
     hn::LoadInterleaved2(parts, reinterpret_cast<const float*>(from), re, im);
     return Complex(hn::PromoteTo(d, re), hn::PromoteTo(d, im));
   } else if constexpr (kIs<T, bfloat16_t>) {
-    const auto bits = load<uint32_t>(reinterpret_cast<const uint16_t*>(from));
+    const auto bits = load<uint32_t>(reinterpret_cast<const Bits<T>*>(from));
     return as<float>(Vec<uint32_t>(hn::ShiftLeft<16>(bits.raw)));
   } else if constexpr (kIs<T, bool>) {
     return load<Lane>(reinterpret_cast<const uint8_t*>(from));

@@ -179,7 +179,7 @@ array index_update(const array& a, const std::vector<Index>& indices, const arra
                    Combine combine, Where s) {
   const char* op = "index_update";
   const Stream stream = to_stream(s);
-  const array updates = astype(values, a.dtype(), stream);
+  array updates = astype(values, a.dtype(), stream);
 
   // One value under one mask is a select, and needs no count of the mask.
   const array* mask = indices.size() == 1 ? mask_of(indices[0]) : nullptr;
@@ -193,6 +193,11 @@ array index_update(const array& a, const std::vector<Index>& indices, const arra
 
   const Expression expression(op, a, indices, stream);
   const Selection& selection = expression.selection();
+  // As in MLX, a mask takes as many of the values as it needs.
+  if (mask != nullptr && updates.shape().size() == selection.shape.size() &&
+      updates.shape()[0] > selection.shape[0]) {
+    updates = index(updates, {Slice{0, selection.shape[0]}}, stream);
+  }
   if (expression.advanced()) {
     const array target = reshape(a, expression.source_shape(), stream);
     return reshape(write(target, selection, updates, combine, stream), a.shape(), stream);

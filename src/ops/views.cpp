@@ -52,9 +52,11 @@ array reshape(const array& a, Shape shape, Where s) {
 array flatten(const array& a, int start_axis, int end_axis, Where s) {
   if (a.ndim() == 0) return reshaped("flatten", a, {1}, s);
   // As in MLX, a range that sticks out of the axes is cut to them.
-  const int first = checked_axis("flatten", std::max(start_axis, -a.ndim()), a.ndim());
-  const int last = checked_axis("flatten", std::min(end_axis, a.ndim() - 1), a.ndim());
-  if (first > last) fail("flatten", "Start axis {} is after end axis {}.", start_axis, end_axis);
+  const int first = std::max(start_axis < 0 ? start_axis + a.ndim() : start_axis, 0);
+  const int last = std::min(end_axis < 0 ? end_axis + a.ndim() : end_axis, a.ndim() - 1);
+  if (first > last) {
+    fail("flatten", "Axes {} to {} name none of {} dimensions.", start_axis, end_axis, a.ndim());
+  }
   Shape shape(a.shape().begin(), a.shape().begin() + first);
   shape.push_back(extent_product(a.shape(), first, last + 1));
   for (int axis = last + 1; axis < a.ndim(); ++axis) shape.push_back(a.shape()[axis]);

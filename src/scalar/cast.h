@@ -5,6 +5,11 @@
 // Conversions between storage types. They have no branches, so that loops over them vectorise.
 namespace wootz::scalar {
 
+template <class T>
+bool is_nan(T x) {
+  return x != x;  // NOLINT(misc-redundant-expression): NVRTC has no <cmath>
+}
+
 inline float widen(bfloat16_t x) { return bit_cast<float>(uint32_t{x.bits} << 16); }
 
 inline float widen(float16_t x) {
@@ -27,7 +32,7 @@ inline uint16_t bfloat16_bits(float x) {
   return bits;
 #else
   const auto bits = bit_cast<uint32_t>(x);
-  return (x != x ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  return (is_nan(x) ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 #endif
 }
 
@@ -86,7 +91,7 @@ To cast(From x) {
   } else if constexpr (kIsFloat<From> && kIsInteger<To>) {
     const bool low = x <= static_cast<From>(kSmallest<To>);
     const bool high = x >= static_cast<From>(kLargest<To>);
-    const auto inside = static_cast<To>((low | high | (x != x)) ? From{0} : x);
+    const auto inside = static_cast<To>((low | high | is_nan(x)) ? From{0} : x);
     return high ? kLargest<To> : low ? kSmallest<To> : inside;
   } else {
     return static_cast<To>(x);

@@ -24,10 +24,10 @@ template <class V> auto less(V a, V b) { return a < b; }
 template <class V> auto less_equal(V a, V b) { return a <= b; }
 template <class V> auto greater(V a, V b) { return b < a; }
 template <class V> auto greater_equal(V a, V b) { return b <= a; }
-template <class V> auto isnan(V a) { return a != a; }
+template <class V> auto isnan(V a) { return a != a; }  // NOLINT(misc-redundant-expression)
 template <class V> auto isfinite(V a) { return !(isnan(a) || isinf(a)); }
 template <Float V> auto isinf(V a) { return magnitude(a) == infinity(); }
-template <Integer V> auto isinf(V a) { return a != a; }
+template <Integer V> auto isinf(V a) { return isnan(a); }  // Never.
 template <class V> V maximum(V a, V b) { return select(b < a || isnan(a), a, b); }
 template <class V> V minimum(V a, V b) { return select(a < b || isnan(a), a, b); }
 

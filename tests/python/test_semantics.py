@@ -222,3 +222,9 @@ def test_a_forked_child_computes_on_the_cpu():
             finally:
                 os._exit(status)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_mask_takes_the_first_of_more_values_than_it_needs(device):
+    a = mx.zeros(4, mx.int32)
+    a[mx.array([False, True, False, True])] = mx.array([7, 8, 9])
+    assert a.tolist() == [0, 7, 0, 8]
