@@ -86,12 +86,13 @@ std::string source_of(const Kernel& kernel, unsigned threads) {
       "#include \"cuda/device/{}\"\n"
       "namespace wootz::cuda {{\n"
       "{}{}"
-      "extern \"C\" __global__ void __launch_bounds__({}) kernel({}) {{\n"
+      "extern \"C\" __global__ void __launch_bounds__({}, {}) kernel({}) {{\n"
       "  {};\n"
       "}}\n"
       "}}\n",
       kernel.header, kernel.program ? program_source(*kernel.program, kernel.inputs) : "",
-      kernel.declarations, threads, kernel.parameters, kernel.call);
+      kernel.declarations, threads, kernel.resident_threads / threads, kernel.parameters,
+      kernel.call);
 }
 
 }  // namespace
@@ -114,7 +115,7 @@ int affordable_points(const Program& program) {
 }
 
 void launch(Launcher& launcher, const Kernel& kernel, const Grid& grid, void** arguments) {
-  // The call names the template, which settles the header, the parameters and the block's size.
+  // The call names the template, which settles the header, the parameters and the launch bounds.
   std::string key;
   key.reserve(512);
   key.append(kernel.call).append(kernel.declarations);

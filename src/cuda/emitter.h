@@ -34,6 +34,9 @@ struct Kernel {
   std::string call;
   const Program* program = nullptr;  ///< Declared as `Program`, over `inputs` inputs.
   size_t inputs = 0;
+  /// Registers are rationed so that this many threads fit a multiprocessor, on a GPU that can
+  /// hold so many. 0 leaves it to the compiler.
+  int resident_threads = 0;
 };
 
 /// Launches it, and writes its source only if the launcher has not seen it.

@@ -11,18 +11,19 @@
 // The host's side of device/fold.cuh.
 namespace wootz::cuda {
 
+inline constexpr int kWarpThreads = 32;
 inline constexpr int kFoldThreadBits = 8;
 inline constexpr int kFoldThreads = 1 << kFoldThreadBits;
 
 /// The logarithms of the sizes of a block of [depth, height, width] threads.
 struct FoldBlock {
-  /// For `columns` adjacent folds that could each keep `rows` threads busy. A warp stays within a
-  /// row of memory if it can, and the folds get as many of the remaining threads as they can use.
-  FoldBlock(int64_t rows, int64_t columns) {
+  /// For `columns` adjacent folds that could each keep `rows` threads busy. The block is at least
+  /// `least_width` wide if it can be, and the folds get as many other threads as they can use.
+  FoldBlock(int64_t rows, int64_t columns, int least_width) {
     const auto bits = [](int64_t count) {
       return static_cast<int>(std::bit_width<uint64_t>(count - 1));
     };
-    width_bits = std::min(bits(columns), std::max(5, kFoldThreadBits - bits(rows)));
+    width_bits = std::min(bits(columns), std::max(bits(least_width), kFoldThreadBits - bits(rows)));
     height_bits = std::min(bits(rows), kFoldThreadBits - width_bits);
   }
 
@@ -40,7 +41,8 @@ inline std::string fold_name(Op op, Dtype dtype) {
 
 /// At least the size of that fold's Total, in whole words.
 constexpr size_t total_bytes(Op op, Dtype dtype) {
-  const bool widens = op == Op::Add && (dtype == float32 || dtype == complex64);
+  const bool widens = op == Op::Add ? dtype == float32 || dtype == complex64
+                                    : op == Op::Multiply && dtype == float32;
   return std::max<size_t>(4, size_of(dtype)) * (widens ? 2 : 1);
 }
 

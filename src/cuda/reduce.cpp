@@ -12,7 +12,7 @@ using cpu::ceil_div;
 
 // A reduction is split until it has about this many blocks. The GPU's size has no say, since the
 // order of a fold depends on the shape alone.
-constexpr int64_t kEnoughBlocks = 4096;
+constexpr int64_t kEnoughBlocks = 2048;
 constexpr size_t kFindBytes = 16;
 
 struct Sharing {
@@ -20,11 +20,9 @@ struct Sharing {
   Grid grid;
 };
 
-// A thread takes `along` values of one fold at a step, or one value of `across` folds. It is given
-// `steps` steps before more threads join in.
-Sharing share(int64_t outer, int64_t length, int64_t inner, int along, int across, int steps,
-              int64_t enough_blocks, bool wide) {
-  const FoldBlock block(ceil_div(length, int64_t{along} * steps), inner / across);
+// A thread takes `along` values of one fold at a step, or one value of `across` folds.
+Sharing share(int64_t outer, int64_t length, int64_t inner, const FoldBlock& block, int along,
+              int across, int64_t enough_blocks, bool wide) {
   const int64_t strips = ceil_div(inner / across, block.width());
   const int64_t blocks = ceil_div(outer * strips, block.depth());
   const int64_t run = int64_t{kReduceRun} * block.height() * along;
@@ -63,8 +61,16 @@ void run(Launcher& launcher, const Stage& stage, const ReduceStage& reduce) {
   const bool columns = reduce.inner > 1;
   const int along = columns ? 1 : lanes;
   const int steps = lanes <= 2 && reduce.length > 4 * along ? kReduceRun : kReduceRun / 2;
-  auto [reduction, grid] = share(reduce.outer, reduce.length, reduce.inner, along, lanes / along,
-                                 steps, kEnoughBlocks, walk.wide());
+  int64_t rows = ceil_div(reduce.length, int64_t{along} * steps);
+  // A fold that stays within a warp needs no barrier.
+  if (!columns && reduce.outer * kWarpThreads >= kEnoughBlocks * kFoldThreads &&
+      rows <= kFoldThreads) {
+    rows = std::min<int64_t>(rows, kWarpThreads);
+  }
+  const int across = lanes / along;
+  const FoldBlock block(rows, reduce.inner / across, kWarpThreads);
+  auto [reduction, grid] = share(reduce.outer, reduce.length, reduce.inner, block, along, across,
+                                 kEnoughBlocks, walk.wide());
   const int packs = std::clamp(affordable_points(program) / lanes, 1, steps);
   const std::string fold =
       reduce.reduce.position
@@ -88,7 +94,9 @@ void run(Launcher& launcher, const Stage& stage, const ReduceStage& reduce) {
          grid, arguments);
   if (parts == 1) return;
 
-  Sharing merge = share(reduce.outer, parts, reduce.inner, 1, 1, kReduceRun / 2, 1, false);
+  // The totals are few and in the cache, so narrow blocks, of which there are more, are faster.
+  const FoldBlock narrow(ceil_div(parts, kReduceRun), reduce.inner, 2);
+  Sharing merge = share(reduce.outer, parts, reduce.inner, narrow, 1, 1, 1, false);
   merge.reduction.destination = output.data;
   void* merge_arguments[] = {&reduction.destination, &merge.reduction};
   launch(launcher,

@@ -10,6 +10,10 @@ void run(Launcher& launcher, const Stage& stage, const ScanStage& work) {
   using cpu::ceil_div;
   constexpr int kRunBytes = 64;
   constexpr int kShortRun = 4;
+  // With this many columns, a thread for each fills a GPU, and no block need wait for another.
+  constexpr int64_t kEnoughColumns = 1 << 16;
+  // Blocks that wait for earlier ones move no data, so there must be many.
+  constexpr int kResidentThreads = 1536;
 
   const Scan& scan = work.scan;
   int64_t outer = stage.shape[0];
@@ -18,8 +22,9 @@ void run(Launcher& launcher, const Stage& stage, const ScanStage& work) {
   const Dtype dtype = stage.inputs[0].dtype;
   const int long_run = kRunBytes / std::max<int>(4, static_cast<int>(size_of(dtype)));
   const int run = length <= 2 * kShortRun ? kShortRun : long_run;
-  const FoldBlock block(ceil_div(length, run), inner);
-  const int64_t tiles = ceil_div(length, int64_t{run} * block.height());
+  const bool alone = inner >= kWarpThreads && outer * inner >= kEnoughColumns;
+  const FoldBlock block(alone ? 1 : ceil_div(length, run), inner, kWarpThreads);
+  const int64_t tiles = alone ? 1 : ceil_div(length, int64_t{run} * block.height());
   const int64_t blocks = ceil_div(outer, block.depth()) * tiles * ceil_div(inner, block.width());
 
   // Each tile has two mailboxes for each column, and a mailbox is twice the size of its total.
@@ -37,7 +42,10 @@ void run(Launcher& launcher, const Stage& stage, const ScanStage& work) {
           FMT_COMPILE(
               "scan<{}, {}, {}, {}, {}, {}, {}>(input, output, outer, length, inner, mail)"),
           fold_name(scan.op, dtype), index_name(needs_wide_index(outer * length * inner)),
-          block.width_bits, block.height_bits, run, scan.reverse, scan.inclusive)};
+          block.width_bits, block.height_bits, run, scan.reverse, scan.inclusive),
+      nullptr,
+      0,
+      kResidentThreads};
   void* input = stage.inputs[0].data;
   void* output = stage.outputs[0].data;
   void* arguments[] = {&input, &output, &outer, &length, &inner, &mailboxes};

@@ -10,6 +10,10 @@ namespace wootz::cuda {
 namespace {
 
 constexpr int kThreads = 256;
+// Tiles that share sectors must run close in time, to meet in the cache.
+constexpr int kBand = 64;
+// Writing part of a sector costs more than reading part of one, so outputs get the longer runs.
+constexpr int kAspect = 4;
 constexpr int kSectorBytes = 32;
 constexpr int kSharedBytes = 48 << 10;
 // A thread's points, and the bytes of registers that its inputs may fill.
@@ -49,8 +53,9 @@ struct Side {
   int64_t size = 1;
 };
 
-// The shorter side takes its next axis until none is left: the columns in the outputs' order, the
-// rows in `lead`'s. So both sides have long runs in memory, and few tiles hang over an edge.
+// The side that is short for a tile takes its next axis until none is left: the columns in the
+// outputs' order, the rows in `lead`'s. So both sides have long runs in memory, and few tiles hang
+// over an edge.
 std::pair<Side, Side> split_axes(const Shape& shape, const View& lead, size_t first_row_axis) {
   SmallVector<size_t, 4> left;
   for (size_t axis = 0; axis + 1 < shape.size(); ++axis) {
@@ -64,7 +69,7 @@ std::pair<Side, Side> split_axes(const Shape& shape, const View& lead, size_t fi
     return lead.strides[axis] == 0 ? INT64_MAX : std::abs(lead.strides[axis]);
   };
   while (!left.empty()) {
-    const bool to_rows = rows.size < columns.size;
+    const bool to_rows = rows.size * kAspect < columns.size;
     const size_t* next = to_rows ? std::ranges::min_element(left, {}, distance) : &left.back();
     (to_rows ? rows : columns).add(*next, shape);
     left.erase(next);
@@ -79,13 +84,13 @@ Shape reordered(const Shape& items, const Side& rows, const Side& columns) {
   return result;
 }
 
-// As square as the matrix allows.
+// In the proportions of kAspect, or as near as the matrix allows.
 std::pair<int, int> tile_shape(int area, int64_t rows, int64_t columns) {
   const auto fit = [](int side, int64_t size) {
     return static_cast<int>(std::min<uint64_t>(side, std::bit_ceil<uint64_t>(size)));
   };
-  const int square = 1 << std::countr_zero<unsigned>(area) / 2;
-  const int height = rows < columns ? fit(square, rows) : area / fit(area / square, columns);
+  const int usual = 1 << std::countr_zero<unsigned>(area / kAspect) / 2;
+  const int height = rows < usual ? fit(usual, rows) : area / fit(area / usual, columns);
   return {height, area / height};
 }
 
@@ -120,19 +125,16 @@ bool map_in_tiles(Launcher& launcher, const Program& program, const Walk& walk) 
   const Kernel kernel{
       "tile.cuh",
       tiled.declaration(),
-      "const __grid_constant__ Stage stage, int64_t rows, int64_t columns, bool rows_first",
-      fmt::format(
-          FMT_COMPILE("map_tiles<Program, {}, {}, {}, {}>(stage, rows, columns, rows_first)"),
-          kThreads, rows.axes.size(), height, width),
+      "const __grid_constant__ Stage stage, int64_t rows, int64_t columns",
+      fmt::format(FMT_COMPILE("map_tiles<Program, {}, {}, {}, {}, {}>(stage, rows, columns)"),
+                  kThreads, rows.axes.size(), height, width, kBand),
       &program,
       walk.inputs};
   const int64_t down = cpu::ceil_div(rows.size, height);
   const int64_t across = cpu::ceil_div(columns.size, width);
-  // Tiles that share sectors must run close in time, to meet in the cache.
-  bool rows_first = 8 * down <= across;
   int64_t sizes[] = {rows.size, columns.size};
   Words stage = tiled.argument();
-  void* arguments[] = {stage.data(), &sizes[0], &sizes[1], &rows_first};
+  void* arguments[] = {stage.data(), &sizes[0], &sizes[1]};
   launch(launcher, kernel, {static_cast<unsigned>(down * across), kThreads}, arguments);
   return true;
 }

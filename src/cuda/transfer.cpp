@@ -11,6 +11,8 @@ namespace {
 // The driver copies pageable memory through pinned blocks on one thread, at a fraction of the
 // link's rate. From this size on, several threads do the same side by side.
 constexpr size_t kStagedBytes = size_t{8} << 20;
+// A download this small is all latency, which is lower into pinned memory.
+constexpr size_t kTinyBytes = size_t{64} << 10;
 constexpr size_t kBlockBytes = size_t{2} << 20;
 constexpr int kMaxThreads = 8;
 
@@ -53,13 +55,15 @@ class Staging {
 void copy_in_blocks(Queue& queue, decltype(&Staging::upload) copy, std::byte* to,
                     const std::byte* from, size_t bytes) {
   std::atomic<size_t> next = 0;
-  cpu::parallel_for(std::min(kMaxThreads, cpu::thread_count()), [&](int64_t, int) {
-    const ContextScope scope(queue.context);
-    Staging staging(queue);
-    for (size_t at = next.fetch_add(kBlockBytes); at < bytes; at = next.fetch_add(kBlockBytes)) {
-      (staging.*copy)(to + at, from + at, std::min(kBlockBytes, bytes - at));
-    }
-  });
+  cpu::parallel_for(bytes < kStagedBytes ? 1 : std::min(kMaxThreads, cpu::thread_count()),
+                    [&](int64_t, int) {
+                      const ContextScope scope(queue.context);
+                      Staging staging(queue);
+                      for (size_t at = next.fetch_add(kBlockBytes); at < bytes;
+                           at = next.fetch_add(kBlockBytes)) {
+                        (staging.*copy)(to + at, from + at, std::min(kBlockBytes, bytes - at));
+                      }
+                    });
 }
 
 bool is_pageable(const std::byte* host) {
@@ -86,7 +90,7 @@ void upload(Queue& queue, std::byte* device, const std::byte* host, size_t bytes
 void download(Queue& queue, std::byte* host, const std::byte* device, size_t bytes) {
   if (bytes == 0) return;
   const ContextScope scope(queue.context);
-  if (bytes >= kStagedBytes && is_pageable(host)) {
+  if (bytes <= kTinyBytes || (bytes >= kStagedBytes && is_pageable(host))) {
     copy_in_blocks(queue, &Staging::download, host, device, bytes);
     return;
   }

@@ -75,6 +75,19 @@ def test_scans_whose_tiles_make_a_deep_tree(shape):
     assert_same(mx.cumsum(from_numpy(x), 0), x.cumsum(0, np.int32))
 
 
+@pytest.mark.parametrize("shape", [(1, 37, 66_001), (2_000, 19, 33)])
+def test_scans_of_many_columns(shape):
+    x = np.random.default_rng(5).integers(-9, 9, shape).astype(np.float32)
+    assert_same(mx.cumsum(from_numpy(x), 1, reverse=True), x[:, ::-1].cumsum(1)[:, ::-1])
+
+
+@pytest.mark.parametrize("shape", [(40, 9_001), (20_001, 70)])
+def test_transposes_of_many_tiles(shape):
+    x = np.random.default_rng(6).standard_normal(shape, np.float32)
+    assert_same(mx.contiguous(from_numpy(x).T), x.T)
+    assert_same(mx.contiguous(from_numpy(x.T).T), x)
+
+
 @pytest.mark.parametrize("divisor", [0, 1, -1, 2, 7, -977, 2**40 + 1, 2**63 - 1, -(2**63)])
 def test_int64_over_a_scalar(divisor):
     x = np.random.default_rng(4).integers(-(2**63), 2**63, 1000) >> np.arange(1000) % 64

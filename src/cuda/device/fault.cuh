@@ -1,6 +1,6 @@
 #pragma once
 
-// For host C++, nvcc and NVRTC alike, so it includes nothing.
+// For host C++ and NVRTC alike, so it includes nothing.
 namespace wootz::cuda {
 
 /// Where a stage's kernels leave one of the bad indices that they skipped. `extent` is 0 until

@@ -22,17 +22,37 @@ struct Fold {
 };
 
 /// Totals in double keep the error of a float32 sum independent of its length, and cost little
-/// even on GPUs that are slow at double.
-template <>
-struct Fold<scalar::Add, float> {
-  using Partial = float;
+/// even on GPUs that are slow at double. A product is in double throughout, since a run of its
+/// factors may overflow where the whole does not.
+template <class Formula>
+requires scalar::kIs<Formula, scalar::Add, scalar::Multiply>
+struct Fold<Formula, float> {
+  using Partial = scalar::If<scalar::kIs<Formula, scalar::Add>, float, double>;
   using Total = double;
 
-  static Partial start() { return 0; }
-  static Partial add(Partial partial, float value, int64_t /*position*/) { return partial + value; }
+  static Partial start() { return scalar::identity<Formula, Partial>(); }
+  static Partial add(Partial partial, float value, int64_t /*position*/) {
+    return scalar::apply<Formula>(partial, Partial{value});
+  }
   static Total widen(Partial partial) { return partial; }
-  static Total merge(Total a, Total b) { return a + b; }
+  static Total merge(Total a, Total b) { return scalar::apply<Formula>(a, b); }
   static float result(Total total) { return total; }
+};
+
+/// `any` and `all`, on the bytes themselves.
+template <class Formula>
+struct Fold<Formula, bool> {
+  using Partial = unsigned;
+  using Total = unsigned;
+  static constexpr bool kAny = scalar::kIs<Formula, scalar::Add, scalar::Maximum>;
+
+  static Partial start() { return !kAny; }
+  static Partial add(Partial partial, bool value, int64_t /*position*/) {
+    return merge(partial, scalar::bit_cast<uint8_t>(value));
+  }
+  static Total widen(Partial partial) { return partial; }
+  static Total merge(Total a, Total b) { return kAny ? a | b : min(a, b); }
+  static bool result(Total total) { return total != 0; }
 };
 
 template <>

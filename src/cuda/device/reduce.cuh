@@ -74,17 +74,24 @@ __forceinline__ void reduce(const Walk& walk, const Reduction& reduction) {
         values.each_input([&](auto input) { walk.load(input, index, values.at(input, pack)); });
       }
       values.template compute<Program>(walk.constants);
-      values.each_output([&](auto output) {
+      const auto add_values = [&](bool all_inside) {
+        values.each_output([&](auto output) {
 #pragma unroll
-        for (int point = 0; point < packs * kLanes; ++point) {
-          const int pack = point / kLanes;
-          const int lane = point % kLanes;
-          const Index at = position + pack * step + lane % kAlong;
-          auto& partial = partials[lane % kFolds];
-          const auto next = Fold::add(partial, values.at(output, pack).values[lane], at);
-          if (at < share.end) partial = next;
-        }
-      });
+          for (int point = 0; point < packs * kLanes; ++point) {
+            const int pack = point / kLanes;
+            const int lane = point % kLanes;
+            const Index at = position + pack * step + lane % kAlong;
+            auto& partial = partials[lane % kFolds];
+            const auto next = Fold::add(partial, values.at(output, pack).values[lane], at);
+            if (all_inside || at < share.end) partial = next;
+          }
+        });
+      };
+      if (kAlong > 1 && position + (packs - 1) * step + kAlong <= share.end) {
+        add_values(true);
+      } else {
+        add_values(false);
+      }
       position += packs * step;
     }
 #pragma unroll

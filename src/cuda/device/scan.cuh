@@ -24,6 +24,7 @@ struct Mailbox {
         payload.words[i] = static_cast<unsigned>(cell);
         posted &= cell >> 32 != 0;
       }
+      if (!posted) __nanosleep(100);
     }
     return payload.value();
   }
@@ -56,7 +57,9 @@ __forceinline__ Total look_back(const Place& place, Mailbox<Total>* level, unsig
 
 /// Scans [outer, length, inner] in one pass. A block takes a box of its own shape, but `run` times
 /// as high. The box passes through shared memory, so that warps touch memory in order while each
-/// thread scans `run` successive values. `mailboxes` has room for two for each tile and column.
+/// thread scans `run` successive values. A block that is one thread high goes down the whole
+/// length, box by box. Others take one tile of it, and `mailboxes` has two for each tile and
+/// column.
 template <class Fold, class Index, int width_bits, int height_bits, int run, bool reverse,
           bool inclusive, class T, class Result>
 __forceinline__ void scan(const T* input, Result* output, Index outer, Index length, Index inner,
@@ -65,11 +68,12 @@ __forceinline__ void scan(const T* input, Result* output, Index outer, Index len
   constexpr int kWidth = 1 << width_bits;
   constexpr int kRows = kFoldThreads / kWidth;  // Of the box, that the block moves at a step.
   constexpr int kTileLength = run << height_bits;
+  constexpr bool kAlone = height_bits == 0;
   const Place place(width_bits, height_bits);
   if constexpr (kWidth == 1) inner = 1;
 
   const unsigned strips = (inner + kWidth - 1) / kWidth;
-  const unsigned tiles = place.depth > 1 ? 1 : (length + kTileLength - 1) / kTileLength;
+  const unsigned tiles = kAlone || place.depth > 1 ? 1 : (length + kTileLength - 1) / kTileLength;
   const unsigned strip = blockIdx.x % strips;
   const unsigned tile = blockIdx.x / strips % tiles;
   const unsigned layer = blockIdx.x / strips / tiles;
@@ -78,21 +82,20 @@ __forceinline__ void scan(const T* input, Result* output, Index outer, Index len
   // indices and positions further on, since all sizes are powers of two.
   const int row = threadIdx.x / kWidth;
   const Index first_outer = Index(layer) * place.depth + row / kTileLength;
-  const Index first = Index(tile) * kTileLength + row % kTileLength;
   const Index column = Index(strip) * kWidth + place.x;
   const Index outers = column < inner ? outer - first_outer : 0;
-  const Index positions = length - first;
-  const Index origin =
-      outers > 0 && positions > 0
-          ? (first_outer * length + (reverse ? positions - 1 : first)) * inner + column
-          : 0;
+  Index start = Index(tile) * kTileLength;
   const auto each_row = [&](auto* memory, auto visit) {
+    const Index first = start + row % kTileLength;
+    const Index positions = length - first;
+    if (outers <= 0 || positions <= 0) return;
+    memory += (first_outer * length + (reverse ? positions - 1 : first)) * inner + column;
 #pragma unroll
     for (int i = 0; i < run; ++i) {
       const int z = i * kRows / kTileLength;
       const int position = i * kRows % kTileLength;
       if (z < outers && position < positions) {
-        visit(i, (memory + origin)[(z * length + (reverse ? -position : position)) * inner]);
+        visit(i, memory[(z * length + (reverse ? -position : position)) * inner]);
       }
     }
   };
@@ -104,33 +107,42 @@ __forceinline__ void scan(const T* input, Result* output, Index outer, Index len
   };
   const auto scanned = [&](int i) -> T& { return (box + row * (run + 1))[i][place.x]; };
 
-  T values[run];
+  Total before = empty_total<Fold>();
+  do {
+    T values[run];
 #pragma unroll
-  for (T& value : values) value = Fold::start();
-  each_row(input, [&](int i, const T& element) { values[i] = element; });
+    for (T& value : values) value = Fold::result(empty_total<Fold>());
+    each_row(input, [&](int i, const T& element) { values[i] = element; });
 #pragma unroll
-  for (int i = 0; i < run; ++i) moved(i) = values[i];
-  __syncthreads();
+    for (int i = 0; i < run; ++i) moved(i) = values[i];
+    __syncthreads();
 
-  T partial = Fold::start();
+    auto partial = Fold::start();
+    if constexpr (!kAlone) {
 #pragma unroll
-  for (int i = 0; i < run; ++i) partial = Fold::add(partial, scanned(i), 0);
-  auto [before, total] = merge_column<Fold>(place, Fold::widen(partial));
-  if (tiles > 1) {
-    const int64_t chain = int64_t{layer} * strips + strip;
-    auto* level = static_cast<Mailbox<Total>*>(mailboxes) + chain * 2 * tiles * kWidth + place.x;
-    before = Fold::merge(look_back<Fold>(place, level, tiles, tile, total), before);
-  }
-  partial = Fold::start();
+      for (int i = 0; i < run; ++i) partial = Fold::add(partial, scanned(i), 0);
+      const auto totals = merge_column<Fold>(place, Fold::widen(partial));
+      before = totals.before;
+      if (tiles > 1) {
+        const int64_t chain = int64_t{layer} * strips + strip;
+        auto* level =
+            static_cast<Mailbox<Total>*>(mailboxes) + chain * 2 * tiles * kWidth + place.x;
+        before = Fold::merge(look_back<Fold>(place, level, tiles, tile, totals.all), before);
+      }
+      partial = Fold::start();
+    }
 #pragma unroll
-  for (int i = 0; i < run; ++i) {
-    const T next = Fold::add(partial, scanned(i), 0);
-    scanned(i) = Fold::result(Fold::merge(before, Fold::widen(inclusive ? next : partial)));
-    partial = next;
-  }
-  __syncthreads();
+    for (int i = 0; i < run; ++i) {
+      const auto next = Fold::add(partial, scanned(i), 0);
+      scanned(i) = Fold::result(Fold::merge(before, Fold::widen(inclusive ? next : partial)));
+      partial = next;
+    }
+    __syncthreads();
 
-  each_row(output, [&](int i, Result& element) { element = scalar::cast<Result>(moved(i)); });
+    each_row(output, [&](int i, Result& element) { element = scalar::cast<Result>(moved(i)); });
+    before = Fold::merge(before, Fold::widen(partial));
+    start += kTileLength;
+  } while (kAlone && start < length);
 }
 
 }  // namespace wootz::cuda

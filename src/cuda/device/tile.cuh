@@ -27,10 +27,10 @@ __forceinline__ auto& staged(int row, int column) {
 
 /// A map whose staged inputs lie in another order than its outputs. The first `row_axes` axes count
 /// the rows, along which those inputs are read; the others count the columns, along which all else
-/// is read and written. With `rows_first`, successive blocks go down the rows.
-template <class Program, int threads, int row_axes, int height, int width, class Walk>
-__forceinline__ void map_tiles(const Walk& walk, int64_t row_count, int64_t column_count,
-                               bool rows_first) {
+/// is read and written. Blocks work down a band of `band` tiles, and then down the next.
+template <class Program, int threads, int row_axes, int height, int width, unsigned band,
+          class Walk>
+__forceinline__ void map_tiles(const Walk& walk, int64_t row_count, int64_t column_count) {
   using Index = typename Walk::Index;
   using Down = Dealing<threads, width, height>;
   using Across = Dealing<threads, height, width>;
@@ -38,9 +38,13 @@ __forceinline__ void map_tiles(const Walk& walk, int64_t row_count, int64_t colu
 
   const Index rows = row_count;
   const Index columns = column_count;
-  const unsigned run = rows_first ? (rows + height - 1) / height : (columns + width - 1) / width;
-  const Index top = Index(rows_first ? blockIdx.x % run : blockIdx.x / run) * height;
-  const Index left = Index(rows_first ? blockIdx.x / run : blockIdx.x % run) * width;
+  const unsigned down = (rows + height - 1) / height;
+  const unsigned across = (columns + width - 1) / width;
+  const unsigned band_start = blockIdx.x / band / down * band;
+  const unsigned band_width = min(band, across - band_start);
+  const unsigned tile = blockIdx.x - band_start * down;
+  const Index top = Index(tile / band_width) * height;
+  const Index left = Index(band_start + tile % band_width) * width;
   // Points past an edge read the edge's elements, and are not stored.
   const auto offset = [&](auto operand, int row, int column) {
     return walk.template offset<0, row_axes>(operand, min(top + row, rows - 1)) +
