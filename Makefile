@@ -25,7 +25,11 @@ PYTHON = PYTHONPATH="$(OUT)/python" "$(TOOLS)/python"
 PIP = "$(TOOLS)/python" -m pip --quiet --disable-pip-version-check
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
-# Every build here shares ccache, so the wheel reuses the main build's objects.
+# Every build here names the same compiler and shares ccache, so the wheel reuses the main build's
+# objects.
+ifeq ($(origin CXX),default)
+export CXX = c++
+endif
 export CMAKE_GENERATOR = Ninja
 export CMAKE_CXX_COMPILER_LAUNCHER = ccache
 export CMAKE_CUDA_COMPILER_LAUNCHER = ccache
