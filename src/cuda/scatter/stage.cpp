@@ -29,8 +29,8 @@ double direct_cost(const Problem& problem) {
       std::max(0.0, 1 - static_cast<double>(problem.launcher.limits().l2_bytes) / 2 / bytes);
   const double scattered = (4 + 18 * missed) / std::min<double>(problem.row_length(), 8);
   // Updates of one cache line wait for each other, and longer if they compare and exchange.
-  const bool loops = problem.combine != Combine::assign && problem.dtype != uint32 &&
-                     problem.dtype != int32 && problem.dtype != uint64 && problem.dtype != int64;
+  const bool native = is_integer(problem.dtype) && size_of(problem.dtype) >= 4;
+  const bool loops = problem.combine != Combine::assign && !native;
   const double contention = (loops ? 4000 : 500) / std::max(bytes / 128, 1.0);
   return kLaunchCost + updates * std::max({1.0, scattered * (loops ? 1.3 : 1), contention});
 }
