@@ -1,6 +1,7 @@
 // `a[i]`, `a[i] = v`, `a.at[i]`, `len` and iteration.
 
 #include <algorithm>
+#include <string_view>
 
 #include "bindings.h"
 #include "gil.h"
@@ -21,6 +22,13 @@ std::optional<int64_t> to_bound(PyObject* bound) {
   return std::max(value, -PY_SSIZE_T_MAX);  // A step must be safe to negate.
 }
 
+// Arrays and bools, NumPy's too before 2.3, also have `__index__`, but they index as arrays.
+bool is_position(PyObject* item) {
+  if (PyLong_Check(item)) return !PyBool_Check(item);
+  return PyIndex_Check(item) != 0 && PySequence_Check(item) == 0 &&
+         !std::string_view(class_name(item)).starts_with("numpy.bool");
+}
+
 Index to_index(PyObject* item) {
   if (PySlice_Check(item)) {
     const auto* slice = reinterpret_cast<PySliceObject*>(item);
@@ -29,8 +37,7 @@ Index to_index(PyObject* item) {
   if (item == Py_None) return NewAxis();
   if (item == Py_Ellipsis) return Ellipsis();
   if (const array* a = as_array(item)) return *a;
-  // Other libraries' arrays have `__index__` too, but they are sequences.
-  if (PyIndex_Check(item) != 0 && !PyBool_Check(item) && PySequence_Check(item) == 0) {
+  if (is_position(item)) {
     const int64_t position = PyNumber_AsSsize_t(item, PyExc_IndexError);
     if (position == -1 && PyErr_Occurred() != nullptr) nb::raise_python_error();
     return position;
