@@ -123,7 +123,7 @@ class SmallVector {
     capacity_ = capacity;
   }
 
-  alignas(T) std::byte storage_[N * sizeof(T)];
+  alignas(T) std::byte storage_[sizeof(T[N])];
   T* data_ = local();
   uint32_t size_ = 0;
   uint32_t capacity_ = N;

@@ -25,10 +25,10 @@ void check_mask(const char* op, const array& mask, const Shape& shape, size_t ax
 // a false one has the rank of the next true one, which comes later and so overwrites it.
 array true_positions(const array& mask, Stream stream) {
   const array flat = flatten(mask, 0, -1, stream);
-  const array all = positions(flat.size(), stream);
+  array all = positions(flat.size(), stream);
   if (flat.size() == 0) return all;
-  const array ones = astype(flat, all.dtype(), stream);
-  const auto count = sum(ones, false, stream).item<int64_t>();
+  // Each has a cast of its own, which is then fused and not kept.
+  const auto count = sum(astype(flat, all.dtype(), stream), false, stream).item<int64_t>();
   const array ranks = cumsum(astype(flat, all.dtype(), stream), 0, false, false, stream);
   const array slots = zeros({count + 1}, all.dtype(), stream);
   return slice(put_along_axis(slots, ranks, all, 0, stream), {0}, {count}, stream);

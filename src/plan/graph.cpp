@@ -74,13 +74,14 @@ void Graph::collect(Node* output) {
 
 // Readers come before their inputs here, so an entry's counts are final when it is reached.
 void Graph::measure() {
-  for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
-    if (!entry->pending) continue;
-    Node& node = *entry->node;
-    entry->held |= node.refs.load(std::memory_order_acquire) > entry->uses;
-    const bool private_map = entry->map && !entry->held && entry->uses == 1;
-    entry->prologue &= private_map;
-    entry->inlined &= private_map && node.as<Map>()->op == Op::Cast;
+  for (size_t slot = entries_.size(); slot-- > 0;) {
+    Entry& entry = entries_[slot];
+    if (!entry.pending) continue;
+    Node& node = *entry.node;
+    entry.held |= node.refs.load(std::memory_order_acquire) > entry.uses;
+    const bool private_map = entry.map && !entry.held && entry.uses == 1;
+    entry.prologue &= private_map;
+    entry.inlined &= private_map && node.as<Map>()->op == Op::Cast;
     const std::span<array> inputs = needed_inputs(node);
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Node& source = *inputs[i].node();
@@ -89,10 +90,10 @@ void Graph::measure() {
       ++input.uses;
       if (!input.pending) continue;
       // A cast of a pending map had better join that map's group.
-      entry->inlined &= !input.map;
-      const bool fuses = entry->map && input.map && same_pass(node, source);
-      input.depth = std::max(input.depth, entry->depth + (fuses ? 0 : 1));
-      if (entry->map) {
+      entry.inlined &= !input.map;
+      const bool fuses = entry.map && input.map && same_pass(node, source);
+      input.depth = std::max(input.depth, entry.depth + (fuses ? 0 : 1));
+      if (entry.map) {
         input.inlined = source.size < node.size;
       } else {
         input.row_major |= needs_row_major(node);
