@@ -11,10 +11,9 @@ namespace {
 
 constexpr int kThreads = 256;
 // Tiles that share sectors must run close in time, to meet in the cache.
-constexpr int kBand = 64;
+constexpr int kBand = 128;
 // Writing part of a sector costs more than reading part of one, so outputs get the longer runs.
 constexpr int kAspect = 4;
-constexpr int kSectorBytes = 32;
 constexpr int kSharedBytes = 48 << 10;
 // A thread's points, and the bytes of registers that its inputs may fill.
 constexpr int kMinPoints = 4;

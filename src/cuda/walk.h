@@ -10,6 +10,8 @@ namespace wootz::cuda {
 
 /// The widest access that a thread can make.
 inline constexpr int kVectorBytes = 16;
+/// The least that memory moves.
+inline constexpr int kSectorBytes = 32;
 
 /// Whether indices up to `count` need 64 bits, with room for a block to run past the end.
 constexpr bool needs_wide_index(int64_t count) { return count > INT32_MAX - (1 << 20); }
