@@ -9,10 +9,10 @@
 #include <cstring>
 #include <fstream>
 
+#include "core/threads.h"
 #include "cpu/instruction_sets.h"
 #include "cpu/kernels.h"
 #include "cpu/stages.h"
-#include "cpu/threads.h"
 
 namespace wootz::cpu {
 namespace {

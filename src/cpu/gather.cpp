@@ -1,8 +1,8 @@
 #include "core/error.h"
 #include "core/shape.h"
+#include "core/threads.h"
 #include "cpu/moves.h"
 #include "cpu/stages.h"
-#include "cpu/threads.h"
 
 namespace wootz::cpu {
 namespace {

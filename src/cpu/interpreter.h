@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "core/threads.h"
 #include "cpu/chain.h"
-#include "cpu/threads.h"
 
 namespace wootz::cpu {
 

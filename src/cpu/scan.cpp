@@ -1,6 +1,6 @@
+#include "core/threads.h"
 #include "cpu/fold_types.h"
 #include "cpu/stages.h"
-#include "cpu/threads.h"
 
 namespace wootz::cpu {
 namespace {

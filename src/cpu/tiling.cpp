@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "core/shape.h"
-#include "cpu/threads.h"
+#include "core/threads.h"
 
 namespace wootz::cpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "cpu/threads.h"
+#include "core/threads.h"
 #include "cuda/compiler.h"
 #include "cuda/launcher.h"
 
@@ -27,8 +27,8 @@ void KernelCache::prepare(std::span<const std::string> sources) {
     if (find(digest(source)) == nullptr) missing.push_back(&source);
   }
   std::vector<std::string> binaries(missing.size());
-  cpu::parallel_for(std::ssize(missing),
-                    [&](int64_t i, int /*thread*/) { binaries[i] = binary(*missing[i]); });
+  parallel_for(std::ssize(missing),
+               [&](int64_t i, int /*thread*/) { binaries[i] = binary(*missing[i]); });
   for (size_t i = 0; i < missing.size(); ++i) install(*missing[i], binaries[i]);
 }
 

@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "cpu/threads.h"
+#include "core/threads.h"
 #include "cuda/stages.h"
 
 namespace wootz::cuda {
@@ -19,8 +19,7 @@ constexpr int kMaxPacks = 8;
 
 void map_in_order(Launcher& launcher, Kernel kernel, const Walk& walk, int points) {
   const int bytes = walk.lanes * std::max(walk.input_bytes_per_point(), walk.largest_element());
-  const int wanted =
-      static_cast<int>(std::bit_ceil<uint64_t>(cpu::ceil_div(kBytesInFlight, bytes)));
+  const int wanted = static_cast<int>(std::bit_ceil<uint64_t>(ceil_div(kBytesInFlight, bytes)));
   const int packs = std::min({wanted, kMaxPacks, points / walk.lanes});
 
   kernel.declarations += walk.declaration();
@@ -28,7 +27,7 @@ void map_in_order(Launcher& launcher, Kernel kernel, const Walk& walk, int point
   kernel.call = fmt::format(FMT_COMPILE("map<Program, {}, {}>(stage)"), kThreads, packs);
   Words stage = walk.argument();
   void* arguments[] = {stage.data()};
-  const auto blocks = cpu::ceil_div(walk.size(), int64_t{kThreads} * packs * walk.lanes);
+  const auto blocks = ceil_div(walk.size(), int64_t{kThreads} * packs * walk.lanes);
   launch(launcher, kernel, {static_cast<unsigned>(blocks), kThreads}, arguments);
 }
 

@@ -1,4 +1,4 @@
-#include "cpu/threads.h"
+#include "core/threads.h"
 #include "cuda/device/reduction.cuh"
 #include "cuda/emitter.h"
 #include "cuda/fold.h"
@@ -7,8 +7,6 @@
 
 namespace wootz::cuda {
 namespace {
-
-using cpu::ceil_div;
 
 // A reduction is split until it has about this many blocks. The GPU's size has no say, since the
 // order of a fold depends on the shape alone.

@@ -1,4 +1,4 @@
-#include "cpu/threads.h"
+#include "core/threads.h"
 #include "cuda/emitter.h"
 #include "cuda/fold.h"
 #include "cuda/stages.h"
@@ -6,8 +6,6 @@
 
 namespace wootz::cuda {
 namespace {
-
-using cpu::ceil_div;
 
 struct Tiling {
   int run;  // A thread's successive values.

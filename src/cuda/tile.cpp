@@ -3,7 +3,7 @@
 #include <bit>
 #include <optional>
 
-#include "cpu/threads.h"
+#include "core/threads.h"
 #include "cuda/map.h"
 
 namespace wootz::cuda {
@@ -129,8 +129,8 @@ bool map_in_tiles(Launcher& launcher, const Program& program, const Walk& walk) 
                   kThreads, rows.axes.size(), height, width, kBand),
       &program,
       walk.inputs};
-  const int64_t down = cpu::ceil_div(rows.size, height);
-  const int64_t across = cpu::ceil_div(columns.size, width);
+  const int64_t down = ceil_div(rows.size, height);
+  const int64_t across = ceil_div(columns.size, width);
   int64_t sizes[] = {rows.size, columns.size};
   Words stage = tiled.argument();
   void* arguments[] = {stage.data(), &sizes[0], &sizes[1]};

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstring>
 
-#include "cpu/threads.h"
+#include "core/threads.h"
 
 namespace wootz::cuda {
 namespace {
@@ -55,15 +55,13 @@ class Staging {
 void copy_in_blocks(Queue& queue, decltype(&Staging::upload) copy, std::byte* to,
                     const std::byte* from, size_t bytes) {
   std::atomic<size_t> next = 0;
-  cpu::parallel_for(bytes < kStagedBytes ? 1 : std::min(kMaxThreads, cpu::thread_count()),
-                    [&](int64_t, int) {
-                      const ContextScope scope(queue.context);
-                      Staging staging(queue);
-                      for (size_t at = next.fetch_add(kBlockBytes); at < bytes;
-                           at = next.fetch_add(kBlockBytes)) {
-                        (staging.*copy)(to + at, from + at, std::min(kBlockBytes, bytes - at));
-                      }
-                    });
+  parallel_for(bytes < kStagedBytes ? 1 : std::min(kMaxThreads, thread_count()), [&](int64_t, int) {
+    const ContextScope scope(queue.context);
+    Staging staging(queue);
+    for (size_t at = next.fetch_add(kBlockBytes); at < bytes; at = next.fetch_add(kBlockBytes)) {
+      (staging.*copy)(to + at, from + at, std::min(kBlockBytes, bytes - at));
+    }
+  });
 }
 
 bool is_pageable(const std::byte* host) {

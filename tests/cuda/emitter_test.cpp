@@ -1,7 +1,7 @@
 // Generated kernels compile. None of this needs a GPU.
 #include <gtest/gtest.h>
 
-#include "cpu/threads.h"
+#include "core/threads.h"
 #include "cuda/compiler.h"
 #include "cuda/dry_launcher.h"
 #include "cuda/stages.h"
@@ -33,7 +33,7 @@ bool mentions(const Stage& stage, std::string_view text) {
 void expect_compiles(const std::vector<Stage>& stages, int architecture = 90) {
   const std::vector<std::string> sources = sources_of(stages);
   ASSERT_FALSE(sources.empty());
-  cpu::parallel_for(std::ssize(sources), [&](int64_t i, int /*thread*/) {
+  parallel_for(std::ssize(sources), [&](int64_t i, int /*thread*/) {
     EXPECT_TRUE(cuda::compile(sources[i], architecture).starts_with("\177ELF"));
   });
 }

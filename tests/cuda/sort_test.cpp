@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "cpu/threads.h"
+#include "core/threads.h"
 #include "cuda/compiler.h"
 #include "cuda/dry_launcher.h"
 #include "cuda/stages.h"
@@ -36,7 +36,7 @@ void plan_every_op(cuda::Launcher& launcher, Dtype dtype, const Shape& shape) {
 void expect_compiles(const cuda::DryLauncher& launcher, int architecture) {
   const std::vector<std::string>& sources = launcher.sources();
   ASSERT_FALSE(sources.empty());
-  cpu::parallel_for(std::ssize(sources), [&](int64_t i, int /*thread*/) {
+  parallel_for(std::ssize(sources), [&](int64_t i, int /*thread*/) {
     EXPECT_TRUE(cuda::compile(sources[i], architecture).starts_with("\177ELF"));
   });
 }

@@ -1,8 +1,8 @@
 #include <bit>
 
+#include "core/threads.h"
 #include "cpu/scatter/strategies.h"
 #include "cpu/scatter/tiles.h"
-#include "cpu/threads.h"
 
 // A group is a run of planes (values of the outer axis), which no other group's updates touch. Its
 // updates are cut into pieces, each with private bins, and its target into windows. Groups and

@@ -1,8 +1,8 @@
+#include "core/threads.h"
 #include "cpu/kernels.h"
 #include "cpu/scatter/row_sums.h"
 #include "cpu/scatter/strategies.h"
 #include "cpu/stages.h"
-#include "cpu/threads.h"
 
 // The rows are sorted by slot, and the rows of one slot form a segment. Tasks take pieces of the
 // sorted list, so that a hot slot is shared out. A segment belongs to the piece where it starts,

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cpu/threads.h"
+#include "core/threads.h"
 
 namespace wootz::cpu::sorting {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/threads.h"
 #include "cpu/sort/network.h"
 #include "cpu/sort/selection.h"
 #include "cpu/stages.h"
-#include "cpu/threads.h"
 
 // Shares the rows of a sort stage among threads. docs/sort.md describes the strategies.
 namespace wootz::cpu::sorting {

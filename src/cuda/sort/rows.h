@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "cpu/threads.h"
+#include "core/threads.h"
 #include "cuda/device/sort_arguments.cuh"
 #include "cuda/launcher.h"
 #include "scalar/order.h"
@@ -13,8 +13,6 @@
 // The steps that the GPU's sort family is composed of. Each kernel is a class of
 // src/cuda/device/sort_*.cuh, compiled on first use for a dtype and never for a length.
 namespace wootz::cuda::sort {
-
-using cpu::ceil_div;
 
 /// Dense rows on the device.
 struct Rows {

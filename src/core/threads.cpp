@@ -1,4 +1,4 @@
-#include "cpu/threads.h"
+#include "core/threads.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -18,7 +18,7 @@
 
 #include "core/error.h"
 
-namespace wootz::cpu {
+namespace wootz {
 namespace {
 
 // Waking a sleeping thread costs tens of microseconds, so workers wait this long for more work.
@@ -183,4 +183,4 @@ void parallel_for(int64_t tasks, absl::FunctionRef<void(int64_t, int)> body) {
   for (int64_t task = 0; task < tasks; ++task) body(task, 0);
 }
 
-}  // namespace wootz::cpu
+}  // namespace wootz

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 
-namespace wootz::cpu {
+namespace wootz {
 
 /// The pool's size, the caller included: the CPUs that affinity and the container's quota allow,
 /// or WOOTZ_NUM_THREADS. Results must never depend on it.
@@ -28,4 +28,4 @@ inline void parallel_ranges(int64_t count, int64_t grain,
   });
 }
 
-}  // namespace wootz::cpu
+}  // namespace wootz
