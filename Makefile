@@ -32,7 +32,6 @@ export CXX = c++
 endif
 export CMAKE_GENERATOR = Ninja
 export CMAKE_CXX_COMPILER_LAUNCHER = ccache
-export CMAKE_CUDA_COMPILER_LAUNCHER = ccache
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
 .NOTPARALLEL:
