@@ -32,10 +32,12 @@ class _AliasImporter:
 
         real = find_spec(_real_name(name))
         if real is None:
-            raise ModuleNotFoundError(
-                f"No module named {name!r}: mlx is Wootz here, which has no {_real_name(name)!r}",
-                name=name,
-            )
+            # Python asks the other finders next. Most search `path`, which is Wootz's folder, but
+            # that of an editable install goes by the name alone.
+            others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
+            if any(finder.find_spec(name, path, target) for finder in others):
+                raise ModuleNotFoundError(f"No module named {name!r} in Wootz", name=name)
+            return None
         alias = ModuleSpec(name, self, origin=real.origin)  # type: ignore[arg-type]
         alias.submodule_search_locations = real.submodule_search_locations
         return alias

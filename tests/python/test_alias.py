@@ -1,6 +1,7 @@
 """`python -m wootz` and `wootz.alias_mlx`. Each runs in a process of its own."""
 
 import os
+import py_compile
 import subprocess
 import sys
 from pathlib import Path
@@ -56,6 +57,25 @@ def test_a_module_runs(python, tmp_path):
     assert python("-m", "wootz", "-m", "tool", "-h") == "__main__ ['-h']\n"
 
 
+@pytest.mark.parametrize("command", ["late.py", "-m late", "app", "compiled.pyc"])
+def test_the_program_stays_main_for_its_threads_and_exit_handlers(python, tmp_path, command):
+    program = """
+import atexit, pickle, sys, threading
+class Saved: pass
+def save():
+    print(type(pickle.loads(pickle.dumps(Saved()))).__name__, sys.argv, sys.path[0])
+threading.Thread(target=lambda: (threading.main_thread().join(), save())).start()
+atexit.register(save)
+"""
+    (tmp_path / "app").mkdir()
+    for name in ("late.py", "app/__main__.py"):
+        (tmp_path / name).write_text(program)
+    py_compile.compile(tmp_path / "late.py", tmp_path / "compiled.pyc")
+    output = python("-m", "wootz", *command.split())
+    assert output.count("Saved [") == 2
+    assert output == python(*command.split())
+
+
 def test_every_form_of_import_gives_the_same_module(python):
     program = """
 import importlib.util, os, sys, wootz
@@ -71,12 +91,27 @@ from mlx.core.metal import is_available
 assert (mlx, core, array) == (wootz, wootz.core, wootz.core.array)
 assert mlx.core.cuda is sys.modules["wootz.core.cuda"]
 assert importlib.util.find_spec("mlx") and core.__spec__.name == "wootz.core"
+assert importlib.util.find_spec("mlx.only_in_mlx") is None
 try:
     import mlx.only_in_mlx
 except ModuleNotFoundError as error:
-    print(error.name, "Wootz" in str(error))
+    print(error.name)
 """
-    assert python("-c", program) == "mlx.only_in_mlx True\n"
+    assert python("-c", program) == "mlx.only_in_mlx\n"
+
+
+def test_an_editable_install_of_mlx_is_not_reached(python):
+    program = """
+import importlib.util, sys, wootz
+class Editable:
+    def find_spec(self, name, path=None, target=None):
+        if name == "mlx.only_in_mlx":
+            return importlib.util.spec_from_file_location(name, "installed/mlx/only_in_mlx.py")
+sys.meta_path.append(Editable())
+wootz.alias_mlx()
+import mlx.only_in_mlx
+"""
+    assert "No module named 'mlx.only_in_mlx'" in python("-c", program, status=1)
 
 
 def test_child_processes_have_the_alias_and_their_own_sitecustomize(python, tmp_path):
