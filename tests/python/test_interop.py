@@ -180,6 +180,16 @@ def test_a_numpy_view_writes_to_its_array_and_no_other(device, dtype, view):
     assert_same(snapshot, expected)
 
 
+def test_while_a_view_lives_an_op_reads_when_it_is_evaluated(device):
+    a = mx.arange(4.0)
+    first = np.asarray(a)
+    pending, evaluated, snapshot = a + 0, a + 0, mx.array(a)
+    mx.eval(evaluated)
+    np.asarray(a)[1] = 7
+    assert first.tolist() == pending.tolist() == [0, 7, 2, 3]
+    assert evaluated.tolist() == snapshot.tolist() == [0, 1, 2, 3]
+
+
 def test_a_view_of_a_broadcast_has_its_own_elements(device):
     a = mx.zeros((2, 2))
     np.asarray(a)[0, 0] = 1
