@@ -31,7 +31,7 @@ array range(std::optional<Bound> start, std::optional<Bound> stop, std::optional
 }
 
 array filled(const Shape& shape, Operand values, OptionalDtype dtype, Where s) {
-  if (dtype) return full(shape, to_values(values.object, *dtype), *dtype, s);
+  if (dtype) return full(shape, to_values("full", values.object, *dtype), *dtype, s);
   return full(shape, to_operand("full", values), s);
 }
 

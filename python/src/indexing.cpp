@@ -46,7 +46,7 @@ Index to_index(PyObject* item) {
     const array list = to_array(nb::tuple(nb::handle(item)));
     return list.size() == 0 && list.dtype() == float32 ? astype(list, int32) : list;
   }
-  if (auto a = try_operand(item)) return *std::move(a);
+  if (auto a = try_operand("index", item)) return *std::move(a);
   raise(PyExc_ValueError, "[index] An array cannot be indexed by a {}.", class_name(item));
 }
 
@@ -88,7 +88,7 @@ int set_item(PyObject* self, PyObject* key, PyObject* values) {
   const auto assign = [&] {
     if (values == nullptr) raise(PyExc_TypeError, "[index] Elements cannot be deleted.");
     array& a = *as_array(self);
-    a = update(a, to_indices(key), to_values(values, a.dtype()), Combine::assign);
+    a = update(a, to_indices(key), to_values("index_update", values, a.dtype()), Combine::assign);
     return 0;
   };
   return guard_slot(assign, -1);
@@ -132,7 +132,7 @@ struct ArrayAt {
 
 array subtract_at(const ArrayAt& at, Operand value) {
   const Dtype dtype = at.target.dtype();
-  const array values = astype(to_values(value.object, dtype), dtype);
+  const array values = astype(to_values("index_update", value.object, dtype), dtype);
   return update(at.target, at.indices(), negative(values), Combine::add);
 }
 
@@ -142,7 +142,7 @@ array divide_at(const ArrayAt& at, Operand value) {
   const Indices& indices = at.indices();
   const Dtype dtype = is_inexact(at.target.dtype()) ? at.target.dtype() : float64;
   const array divisors = update(ones(at.target.shape(), dtype), indices,
-                                to_values(value.object, dtype), Combine::multiply);
+                                to_values("index_update", value.object, dtype), Combine::multiply);
   const array quotients = divide(get(at.target, indices), get(divisors, indices));
   return update(at.target, indices, quotients, Combine::assign);
 }
@@ -167,8 +167,8 @@ void bind_at(nb::module_& m, ArrayClass& methods) {
       "indices"_a.none());
   const auto def_update = [&](const char* name, Combine combine, const char* doc) {
     const auto method = [combine](const ArrayAt& self, Operand value) {
-      return update(self.target, self.indices(), to_values(value.object, self.target.dtype()),
-                    combine);
+      return update(self.target, self.indices(),
+                    to_values("index_update", value.object, self.target.dtype()), combine);
     };
     at.def(name, method, "value"_a, doc);
   };

@@ -27,10 +27,10 @@ Number read_integer(PyObject* object) {
 }
 
 // Raises if the number is an integer that `dtype` cannot hold, even by wrapping if that is allowed.
-void check_range(const Number& number, Dtype dtype, bool may_wrap) {
+void check_range(const char* op, const Number& number, Dtype dtype, bool may_wrap) {
   if (!is_integer(number.natural) || !is_integer(dtype)) return;
   const auto check = [&](bool fits, auto value) {
-    if (!fits) raise(PyExc_ValueError, "[array] {} does not fit in {}.", value, to_string(dtype));
+    if (!fits) raise(PyExc_ValueError, "[{}] {} does not fit in {}.", op, value, to_string(dtype));
   };
   if (number.stored == float64) check(false, std::bit_cast<double>(number.bits));
   if (may_wrap) return;
@@ -78,7 +78,7 @@ class ListReader {
 
   array finish(std::optional<Dtype> wanted) const {
     const Dtype dtype = wanted.value_or(bits_.empty() ? float32 : natural_);
-    for (const Run& run : runs_) check_range(run.least, dtype, wanted.has_value());
+    for (const Run& run : runs_) check_range("array", run.least, dtype, wanted.has_value());
     if (runs_.size() == 1) {
       return array::from_host(bits_.data(), runs_[0].least.stored, shape_, dtype);
     }
@@ -163,12 +163,12 @@ std::optional<Number> Number::read(nb::handle object) {
 }
 
 array Number::cast(Dtype dtype) const {
-  check_range(*this, dtype, true);
+  check_range("array", *this, dtype, true);
   return array::from_host(&bits, stored, {}, dtype);
 }
 
-array Number::fit(Dtype dtype) const {
-  check_range(*this, dtype, false);
+array Number::fit(const char* op, Dtype dtype) const {
+  check_range(op, *this, dtype, false);
   return array::from_host(&bits, stored, {}, dtype);
 }
 

@@ -18,8 +18,8 @@ struct Number {
 
   /// Converts as `astype` does, so an integer may wrap around.
   array cast(Dtype dtype) const;
-  /// The same, but an integer that the dtype cannot hold is a ValueError.
-  array fit(Dtype dtype) const;
+  /// The same, but an integer that the dtype cannot hold is a ValueError that names `op`.
+  array fit(const char* op, Dtype dtype) const;
 };
 
 /// The array that nested lists or tuples of numbers spell. Empty if they hold anything else.

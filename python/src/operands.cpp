@@ -32,7 +32,12 @@ array convert(nb::handle value, std::optional<Dtype> dtype, int depth) {
     if (auto numbers = from_lists(value, dtype)) return *std::move(numbers);
     if (depth == kMaxDimensions) raise_too_deep();
     std::vector<array> rows;
-    for (const nb::handle row : nb::tuple(value)) rows.push_back(convert(row, dtype, depth + 1));
+    for (const nb::handle row : nb::tuple(value)) {
+      rows.push_back(convert(row, dtype, depth + 1));
+      if (rows.back().shape() == rows.front().shape()) continue;
+      raise(PyExc_ValueError, "[array] The lists are ragged: depth {} has shape {}, after {}.",
+            depth + 1, to_string(rows.back().shape()), to_string(rows.front().shape()));
+    }
     return stack(rows);
   }
   if (const auto foreign = ForeignArray::open(value)) {
@@ -46,9 +51,10 @@ array convert(nb::handle value, std::optional<Dtype> dtype, int depth) {
 
 array to_array(nb::handle value, std::optional<Dtype> dtype) { return convert(value, dtype, 0); }
 
-std::optional<array> try_operand(nb::handle value, std::optional<Dtype> other) {
+std::optional<array> try_operand(const char* op, nb::handle value, std::optional<Dtype> other) {
   if (const array* a = as_array(value)) return *a;
-  if (const auto number = Number::read(value)) return number->fit(beside(number->natural, other));
+  if (const auto number = Number::read(value))
+    return number->fit(op, beside(number->natural, other));
   if (const auto foreign = ForeignArray::open(value)) {
     return foreign->copy(beside(foreign->natural_dtype(), other));
   }
@@ -56,7 +62,7 @@ std::optional<array> try_operand(nb::handle value, std::optional<Dtype> other) {
 }
 
 array to_operand(const char* op, Operand value, std::optional<Dtype> other) {
-  if (auto a = try_operand(value.object, other)) return *std::move(a);
+  if (auto a = try_operand(op, value.object, other)) return *std::move(a);
   raise(PyExc_ValueError, "[{}] An operand must be a number or an array, not a {}.", op,
         class_name(value.object));
 }
@@ -75,10 +81,10 @@ std::pair<array, array> to_operands(const char* op, Operand a, Operand b) {
   return {std::move(first), std::move(second)};
 }
 
-array to_values(nb::handle value, Dtype dtype) {
+array to_values(const char* op, nb::handle value, Dtype dtype) {
   if (const array* a = as_array(value)) return *a;
-  if (const auto number = Number::read(value)) return number->fit(dtype);
-  if (value.is_none()) raise(PyExc_TypeError, "[array] None cannot be stored in an array.");
+  if (const auto number = Number::read(value)) return number->fit(op, dtype);
+  if (value.is_none()) raise(PyExc_TypeError, "[{}] None cannot be stored in an array.", op);
   return to_array(value, dtype);
 }
 

@@ -1,9 +1,8 @@
 // Ops that pick or place elements: sorts, gathers and scatters.
 
-#include <algorithm>
-
 #include "bindings.h"
 #include "operands.h"
+#include "ops/dynamic_slice.h"
 
 namespace wootz::python {
 namespace {
@@ -22,37 +21,18 @@ array take_along(const array& a, const array& indices, Axis axis, Where s) {
 }
 
 array put_along(const array& a, const array& indices, Operand values, Axis axis, Where s) {
-  const array updates = to_values(values.object, a.dtype());
+  const array updates = to_values("put_along_axis", values.object, a.dtype());
   const array result = put_along_axis(along(a, axis, s), indices, updates, axis.value_or(0), s);
   return axis ? result : reshape(result, a.shape(), s);
 }
 
-// One index array for each axis, from a vector of positions that need not be evaluated yet.
-std::vector<array> corner(const char* op, const array& start, const Axes& axes, Where s) {
-  if (start.ndim() > 1 || start.size() != std::ssize(axes)) {
-    raise(PyExc_ValueError, "[{}] `start_indices` has shape {}, but there are {} axes.", op,
-          to_string(start.shape()), axes.size());
-  }
-  const array flat = flatten(start, 0, -1, s);
-  std::vector<array> positions;
-  for (int64_t i = 0; i < flat.size(); ++i) positions.push_back(index(flat, {i}, s));
-  return positions;
-}
-
 array slice_at(const array& a, const array& start, const Axes& axes, const Shape& size, Where s) {
-  return gather(a, corner("slice", start, axes, s), axes, size, s);
+  return dynamic_slice(a, start, axes, size, s);
 }
 
-array update_at(const array& a, array update, const array& start, const Axes& axes, Where s) {
-  // Along a leading axis that the update lacks, it fills `a`, unless the block starts inside it.
-  for (int axis = a.ndim() - update.ndim() - 1; axis >= 0; --axis) {
-    const bool placed =
-        std::ranges::count(axes, axis) + std::ranges::count(axes, axis - a.ndim()) > 0;
-    Shape shape = update.shape();
-    shape.insert(shape.begin(), placed ? 1 : a.shape(axis));
-    update = broadcast_to(update, shape, s);
-  }
-  return scatter(a, corner("slice_update", start, axes, s), update, axes, s);
+array update_at(const array& a, const array& update, const array& start, const Axes& axes,
+                Where s) {
+  return dynamic_slice_update(a, update, start, axes, s);
 }
 
 void bind_sorts(nb::module_& m) {

@@ -152,7 +152,9 @@ array round(const array& a, int decimals, Where s) {
 array clip(const array& a, const std::optional<array>& min, const std::optional<array>& max,
            Where s) {
   if (!min && !max) fail("clip", "At least one of the bounds must be given.");
+  if (min) broadcast_shapes("clip", a.shape(), min->shape());
   const array raised = min ? maximum(a, *min, s) : a;
+  if (max) broadcast_shapes("clip", raised.shape(), max->shape());
   return max ? minimum(raised, *max, s) : raised;
 }
 

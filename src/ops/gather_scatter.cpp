@@ -1,4 +1,6 @@
+#include "ops/dynamic_slice.h"
 #include "ops/selection.h"
+#include "wootz/indexing.h"
 
 namespace wootz {
 namespace {
@@ -100,7 +102,42 @@ array write_along_axis(const char* op, Combine combine, array a, const array& in
   return write(a, selection, values, combine, stream);
 }
 
+// One index array for each axis, from a vector of positions.
+std::vector<array> corner(const char* op, const array& start, const std::vector<int>& axes,
+                          Stream stream) {
+  if (start.ndim() > 1 || start.size() != std::ssize(axes)) {
+    fail(op, "`start_indices` has shape {}, but there are {} axes.", to_string(start.shape()),
+         axes.size());
+  }
+  const array flat = flatten(start, 0, -1, stream);
+  std::vector<array> indices;
+  for (int64_t i = 0; i < flat.size(); ++i) indices.push_back(index(flat, {i}, stream));
+  return indices;
+}
+
 }  // namespace
+
+array dynamic_slice(const array& a, const array& start, const std::vector<int>& axes,
+                    const Shape& slice_size, Where s) {
+  const char* op = "slice";
+  const Stream stream = to_stream(s);
+  return read(a, slices(op, a, corner(op, start, axes, stream), axes, slice_size, stream), stream);
+}
+
+array dynamic_slice_update(const array& a, const array& update, const array& start,
+                           const std::vector<int>& axes, Where s) {
+  const char* op = "slice_update";
+  const Stream stream = to_stream(s);
+  // Along a leading axis that the update lacks, it fills `a`, unless the block starts inside it.
+  Shape shape = update.shape();
+  for (int axis = a.ndim() - update.ndim() - 1; axis >= 0; --axis) {
+    const bool placed =
+        std::ranges::count(axes, axis) + std::ranges::count(axes, axis - a.ndim()) > 0;
+    shape.insert(shape.begin(), placed ? 1 : a.shape(axis));
+  }
+  return scatter_slices(op, Combine::assign, a, corner(op, start, axes, stream),
+                        broadcast_values(op, update, shape, stream), axes, stream);
+}
 
 array gather(const array& a, const std::vector<array>& indices, const std::vector<int>& axes,
              const Shape& slice_sizes, Where s) {

@@ -28,14 +28,15 @@ std::string format_element(T x) {
 }
 
 template <class T>
-void print_axis(std::ostream& out, const Node& node, const T* data, size_t axis) {
-  if (axis == node.shape.size()) {
+void print_axis(std::ostream& out, const Shape& shape, const Strides& strides, const T* data,
+                size_t axis) {
+  if (axis == shape.size()) {
     out << format_element(*data);
     return;
   }
-  const int64_t extent = node.shape[axis];
+  const int64_t extent = shape[axis];
   const std::string separator =
-      axis + 1 == node.shape.size() ? ", " : ",\n" + std::string(axis + sizeof "array(", ' ');
+      axis + 1 == shape.size() ? ", " : ",\n" + std::string(axis + sizeof "array(", ' ');
   out << '[';
   for (int64_t i = 0; i < extent; ++i) {
     if (i > 0) out << separator;
@@ -43,7 +44,7 @@ void print_axis(std::ostream& out, const Node& node, const T* data, size_t axis)
       out << "..." << separator;
       i = extent - kEdgeItems;
     }
-    print_axis(out, node, data + i * node.strides[axis], axis + 1);
+    print_axis(out, shape, strides, data + i * strides[axis], axis + 1);
   }
   out << ']';
 }
@@ -51,10 +52,15 @@ void print_axis(std::ostream& out, const Node& node, const T* data, size_t axis)
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, const array& a) {
-  const std::byte* data = host_origin(a);
+  // Evaluating a constant would fill its whole shape, so one element stands for all.
+  const auto* constant = a.node()->as<Constant>();
+  const array source =
+      constant != nullptr ? array::from_host(&constant->bits, a.dtype(), {}, a.dtype()) : a;
+  const std::byte* data = host_origin(source);
+  const Strides strides = constant != nullptr ? Strides(a.ndim(), 0) : a.node()->strides;
   out << "array(";
   visit_dtype(a.dtype(), [&]<class T>(std::type_identity<T>) {
-    print_axis(out, *a.node(), reinterpret_cast<const T*>(data), 0);
+    print_axis(out, a.shape(), strides, reinterpret_cast<const T*>(data), 0);
   });
   return out << ", dtype=" << a.dtype() << ')';
 }

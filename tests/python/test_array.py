@@ -210,6 +210,43 @@ def test_printing(device):
     assert repr(mx.bool_) == "wootz.core.bool"
 
 
+def test_printing_a_broadcast_does_not_fill_it(device):
+    ones = mx.broadcast_to(mx.array(1), (2**40,))
+    assert str(ones) == "array([1, 1, 1, ..., 1, 1, 1], dtype=int32)"
+    for source in (mx.array(1.5), mx.arange(2)):
+        huge, small = (mx.broadcast_to(source, (rows, 2)) for rows in (2**40, 7))
+        assert str(huge) == str(mx.contiguous(small))
+        assert str(huge.T) == str(mx.contiguous(small.T))
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("slice", lambda a: mx.slice(a, mx.array([3]), [0], [2])),
+        ("slice", lambda a: mx.slice(a, mx.array([0]), [0], [5])),
+        ("slice_update", lambda a: mx.slice_update(a, a[:2], mx.array([3]), [0])),
+        ("slice_update", lambda a: mx.slice_update(a, a, mx.array([0]), [1])),
+        ("clip", lambda a: mx.clip(a, a[:3], None)),
+        ("clip", lambda a: mx.clip(a, 0, a[:3])),
+        ("clip", lambda a: mx.clip(a, 0, 300)),
+        ("left_shift", lambda a: a << 1.0),
+        ("bitwise_or", lambda a: operator.ior(a, 1.0)),
+        ("add", lambda a: a + 300),
+        ("subtract", lambda a: mx.subtract(300, a)),
+        ("multiply", lambda a: a * [1]),
+        ("power", lambda a: a**300),
+        ("less", lambda a: a < 300),
+        ("divmod", lambda a: divmod(a, 300)),
+        ("array", lambda a: mx.array([a, a[:3]])),
+        ("full", lambda a: mx.full(2, 300, a.dtype)),
+        ("index_update", lambda a: a.at[0].add(300)),
+    ],
+)
+def test_an_error_names_the_op_that_was_called(device, name, call):
+    with pytest.raises((ValueError, IndexError), match=rf"^\[{name}\] "):
+        mx.eval(call(mx.arange(4, dtype=mx.uint8)))
+
+
 def test_iteration_walks_a_snapshot_of_the_rows(device):
     a = mx.arange(6).reshape(3, 2)
     rows = iter(a)
