@@ -4,6 +4,9 @@
 
 #include <random>
 
+#include "cuda/device/constants.cuh"
+#include "cuda/emitter.h"
+
 namespace wootz::cuda {
 namespace {
 
@@ -26,6 +29,23 @@ void expect_exact_quotients() {
 
 TEST(Divisor, IsExactFor32BitIndices) { expect_exact_quotients<int>(); }
 TEST(Divisor, IsExactFor64BitIndices) { expect_exact_quotients<long long>(); }
+
+TEST(Divisor, APreparedInt64GivesWhatAPlainOneDoes) {
+  const int64_t values[] = {0, 1, -1, 2, -2, 5, -7, 977, -977, 1LL << 40, INT64_MAX, INT64_MIN};
+  for (const int64_t b : values) {
+    const Program program{
+        {{Op::Load, int64, {0}}, {Op::Constant, int64, {0}}, {Op::FloorDivide, int64, {0, 1}}},
+        {static_cast<uint64_t>(b)},
+        {2}};
+    const Words words = constants_of(program);
+    for (const int64_t a : values) {
+      EXPECT_EQ(divide_prepared<scalar::FloorDivide>(a, b, &words[1]),
+                scalar::apply<scalar::FloorDivide>(a, b));
+      EXPECT_EQ(divide_prepared<scalar::Remainder>(a, b, &words[1]),
+                scalar::apply<scalar::Remainder>(a, b));
+    }
+  }
+}
 
 }  // namespace
 }  // namespace wootz::cuda

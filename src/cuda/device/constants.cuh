@@ -19,8 +19,7 @@ struct PreparedDivisor {
   operator Value() const { return value; }
 
   friend Value quotient(Value a, PreparedDivisor b) {
-    const Value size = b.magnitude.quotient<uint64_t>(scalar::abs(a).raw);
-    return (a.raw ^ b.value) < 0 ? -size : size;
+    return static_cast<int64_t>(b.magnitude.quotient<unsigned long long>(a.raw));
   }
 
   int64_t value;
@@ -30,7 +29,7 @@ struct PreparedDivisor {
 /// FloorDivide or Remainder, where `words` hold the Divisor of b's magnitude.
 template <class Formula>
 int64_t divide_prepared(int64_t a, int64_t b, const uint64_t* words) {
-  const Divisor magnitude{int64_t(words[0]), words[1], int64_t(words[2])};
+  const Divisor magnitude(int64_t(words[0]), words[1], int64_t(words[2]));
   return Formula::apply(PreparedDivisor::Value(a), PreparedDivisor{b, magnitude}).raw;
 }
 

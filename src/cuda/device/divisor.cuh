@@ -7,6 +7,10 @@ namespace wootz::cuda {
 /// Montgomery, "Division by Invariant Integers using Multiplication". Dividends and extents are at
 /// most 2^31, or if it is wide 2^63.
 struct Divisor {
+  Divisor() = default;
+  Divisor(long long extent, unsigned long long multiplier, long long shift)
+      : extent(extent), multiplier(multiplier), shift(shift) {}
+
 #ifndef __CUDACC_RTC__
   /// For dividends of 64 bits if `wide`, else of 32.
   Divisor(unsigned long long extent, bool wide)
