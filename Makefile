@@ -50,10 +50,11 @@ test-cpp: everything
 INSTRUCTION_SETS = import wootz.core as mx; cpu = mx.device_info(mx.cpu); \
   print(*[name for name in cpu["instruction_sets"].split() if name != cpu["instruction_set"]])
 test-python: everything $(VENV)/group-test
-	$(PYTHON) -m pytest -q -n auto
+	$(PYTHON) -m pytest -q -n auto -m "not huge"
+	$(PYTHON) -m pytest -q -m huge
 	names=$$($(PYTHON) -c '$(INSTRUCTION_SETS)') && for name in $$names; do \
 	  echo "Instruction set: $$name"; \
-	  WOOTZ_ISA=$$name $(PYTHON) -m pytest -q -n auto -k "cpu and not test_huge" || exit; \
+	  WOOTZ_ISA=$$name $(PYTHON) -m pytest -q -n auto -m "not huge" -k cpu || exit; \
 	done
 
 # These two work in a scratch folder outside the checkout.

@@ -42,7 +42,7 @@ def sigmoid(a):
 
 
 def _refined(estimate, refine):
-    """An odd float64 function of SciPy's, refined at 100 bits where more than float64 is asked for."""
+    """An odd float64 function of SciPy's, refined at 100 bits for a wider result."""
 
     def reference(a):
         values = np.array(estimate(a.astype(np.float64)), a.dtype)

@@ -23,6 +23,7 @@ def available_memory(device):
     return min(int(free[1]) * 1024, float("inf") if limit == "max" else int(limit))
 
 
+@pytest.mark.huge
 def test_past_32_bit_indices(device):
     if available_memory(device) < NEEDED:
         pytest.skip(f"needs {NEEDED >> 30} GiB of memory")

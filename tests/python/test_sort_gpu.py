@@ -107,8 +107,9 @@ def check_indices_of_a_long_row():
 HUGE_CHECKS = [check_many_rows, check_values_of_a_long_row, check_indices_of_a_long_row]
 
 
+@pytest.mark.huge
 def test_past_2_to_the_32_elements():
-    """One check at a time, each in a process that gives its memory back to the other tests."""
+    """One check at a time, each in a process that gives its memory back to the next."""
     if mx.device_info(mx.gpu)["memory_size"] < 60 << 30:
         pytest.skip("needs 60 GiB of GPU memory")
     for number in range(len(HUGE_CHECKS)):
