@@ -17,7 +17,6 @@ file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(wootz_python NB_DOMAIN wootz NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
 set_target_properties(wootz_python PROPERTIES OUTPUT_NAME core LIBRARY_OUTPUT_DIRECTORY ${package})
 target_link_libraries(wootz_python PRIVATE wootz::wootz fmt::fmt)
-target_include_directories(wootz_python PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 nanobind_add_stub(wootz_stubs MODULE wootz.core RECURSIVE
   OUTPUT_PATH ${package} OUTPUT ${package}/core/__init__.pyi MARKER_FILE ${package}/py.typed

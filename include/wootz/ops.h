@@ -168,6 +168,12 @@ array cummax(const array& a, int axis, bool reverse = false, bool inclusive = tr
 /// that of the broadcast indices, then `slice_sizes`.
 array gather(const array& a, const std::vector<array>& indices, const std::vector<int>& axes,
              const Shape& slice_sizes, Where s = {});
+/// The block that starts at `start` along `axes`, and at 0 along the others, to read or replace.
+/// `start` need not be evaluated yet.
+array dynamic_slice(const array& a, const array& start, const std::vector<int>& axes,
+                    const Shape& slice_size, Where s = {});
+array dynamic_slice_update(const array& a, const array& update, const array& start,
+                           const std::vector<int>& axes, Where s = {});
 array take(const array& a, const array& indices, int axis, Where s = {});
 /// Takes from the flat array.
 array take(const array& a, const array& indices, Where s = {});

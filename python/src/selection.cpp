@@ -2,7 +2,6 @@
 
 #include "bindings.h"
 #include "operands.h"
-#include "ops/dynamic_slice.h"
 
 namespace wootz::python {
 namespace {

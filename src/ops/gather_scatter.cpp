@@ -1,4 +1,3 @@
-#include "ops/dynamic_slice.h"
 #include "ops/selection.h"
 #include "wootz/indexing.h"
 
