@@ -2,7 +2,7 @@
 //
 // Most come from the C library. Three are written here: the library's exp is a unit off at 1, its
 // pow is three times slower, calls keep exp and log1p from overlapping, and it leaves common lanes
-// (masked scores, negative bases) to scalar code. These have no branches, so that two can
+// (masked scores, negative bases) to scalar code. exp and log1p have no branches, so that two can
 // interleave.
 
 template <class T>
@@ -41,6 +41,14 @@ using Doubles = decltype(hn::Zero(Tag<double>()).raw);
 #define WOOTZ_LIBRARY_2(name, c_name)                                  \
   WOOTZ_CALL_2(float, Floats, name, WOOTZ_FLOAT_ABI "vv_" #c_name "f") \
   WOOTZ_CALL_2(double, Doubles, name, WOOTZ_DOUBLE_ABI "vv_" #c_name)
+// Zeros are common in real data, and the library would leave each such lane to scalar code.
+#define WOOTZ_LOGARITHM(name)                                                  \
+  WOOTZ_LIBRARY_1(positive_##name, name)                                       \
+  template <class T>                                                           \
+  HWY_INLINE Vec<T> name(Vec<T> a) {                                           \
+    const Vec<T> limit = select(a == 0, Vec<T>(-infinity()), Vec<T>(NAN));     \
+    return select(a > 0, positive_##name(select(a > 0, a, Vec<T>(1))), limit); \
+  }
 #include "scalar/library.def"
 #undef WOOTZ_CALL_1
 #undef WOOTZ_CALL_2
@@ -139,40 +147,70 @@ HWY_INLINE Vec<float> log1p(Vec<float> a) {
 HWY_INLINE Vec<double> log1p(Vec<double> a) { return library_log1p(a); }
 HWY_INLINE Vec<double> log1p_fraction(Vec<double> a) { return library_log1p(a); }
 
-/// 2^(b log2 a), computed in double: so it is within 0.6 ULP, and exact where the power is.
+/// a^b as `fraction` 2^`exponent`, where a is the normal number `scaled` times 2^`shift`. The
+/// logarithm and the product are pairs of floats, so the result is exact where the power is, and
+/// within 1 ULP until |b| passes 30.
+struct PowerParts {
+  HWY_INLINE PowerParts(Vec<float> scaled, Vec<float> shift, Vec<float> b) {
+    using V = Vec<float>;
+    constexpr float kLn2High = 0x1.62e4p-1;  // Short, so that its multiples are exact.
+    constexpr float kLn2Low = std::numbers::ln2 - kLn2High;
+    const Normalised x(scaled);
+    const V e = x.e + shift;
+    const V d = x.m - 1;
+    const V scale = V(2) / (x.m + 1);
+    const V s = d * scale;  // log m is s + s^3 / 12 + s^5 / 80 + ...
+    const V square = s * s;
+    const V s_error = fma(s * -0.5, d, d - s) * fma(square, V(0.25), V(1));
+    const V head = fma(e, V(kLn2High), s);
+    const V small = fma(s_error, scale, fma(e, V(kLn2Low), fma(e, V(kLn2High), -head) + s));
+    const V series = polynomial(square, {1 / 80., 1 / 448., 1 / 2304., 1 / 11000.});
+    const V tail = fma(fma(series, square, V(1 / 12.)), square * s, small);
+
+    const V t = b * head;
+    const V t_low = fma(b, tail, fma(b, head, -t));
+    exponent = rint((t + t_low) * std::numbers::log2e);
+    const V high = fma(exponent, V(-kLn2High), t);
+    const V low = fma(exponent, V(-kLn2Low), t_low);
+    const V r = high + low;
+    const V first = r + 1;
+    fraction = first + fma(exp_series<float>(r), r * r, V(1) - first + high + low);
+  }
+
+  Vec<float> fraction = 0;
+  Vec<float> exponent = 0;
+};
+
+/// 2^n, for a whole n from -126 to 127.
+HWY_INLINE Vec<float> power_of_two(Vec<float> n) {
+  return as<float>(Vec<int32_t>(hn::ShiftLeft<23>(as<int32_t>(n + (kRounder<float> + 127)).raw)));
+}
+
 HWY_INLINE Vec<float> positive_pow(Vec<float> a, Vec<float> b) {
-  const auto subnormal = a < 0x1p-126F;
-  const Normalised x(select(subnormal, a * 0x1p24F, a));
-  const Vec<float> limit =
-      select(a == 0, Vec<float>(-infinity()), select(a < 0, Vec<float>(NAN), a));
-  const Vec<float> e = select(a > 0 && a < infinity(),
-                              x.e - select(subnormal, Vec<float>(24), Vec<float>(0)), limit);
-  const hn::Half<Tag<float>> half;
-  const auto power = [half](auto narrow_m, auto narrow_e, auto narrow_b) HWY_ATTR {
-    using Doubles = Vec<double>;
-    constexpr double k = 2 * std::numbers::log2e;
-    const Doubles m = hn::PromoteTo(Tag<double>(), narrow_m);
-    const Doubles s = (m - 1) / (m + 1);
-    const Doubles series = polynomial(s * s, {k, k / 3, k / 5, k / 7, k / 9, k / 11});
-    const Doubles product = fma(series, s, Doubles(hn::PromoteTo(Tag<double>(), narrow_e))) *
-                            hn::PromoteTo(Tag<double>(), narrow_b);
-    const Doubles t = select(magnitude(product) > 200, copysign(Doubles(200), product), product);
-    const Doubles rounded = t + (kRounder<double> + 1023);
-    const Doubles r = (t - (rounded - (kRounder<double> + 1023))) * std::numbers::ln2;
-    const Vec<uint64_t> scale = hn::ShiftLeft<52>(as<uint64_t>(rounded).raw);
-    return hn::DemoteTo(half, (fma(exp_series<float>(r), r * r, r + 1) * as<double>(scale)).raw);
-  };
-  const Vec<float> result = hn::Combine(
-      Tag<float>(),
-      power(hn::UpperHalf(half, x.m.raw), hn::UpperHalf(half, e.raw), hn::UpperHalf(half, b.raw)),
-      power(hn::LowerHalf(half, x.m.raw), hn::LowerHalf(half, e.raw), hn::LowerHalf(half, b.raw)));
-  return select(a == 1 || b == 0, Vec<float>(1), result);
+  using V = Vec<float>;
+  const auto normal = a >= 0x1p-126F && a < infinity();
+  const PowerParts parts(select(normal, a, a * 0x1p24F), select(normal, V(0), V(-24)), b);
+  const auto within = a > 0 && a < infinity() && magnitude(parts.exponent) < 160;
+  const V n = select(within, parts.exponent, V(0));
+  const V half = floor(n * 0.5);
+  const V limit = select((a < 1) != (b < 0), V(0), V(infinity()));
+  const V result = select(within, parts.fraction * power_of_two(half) * power_of_two(n - half),
+                          select(a >= 0 && b == b, limit, V(NAN)));
+  return select(a == 1 || b == 0, V(1), result);
 }
 
 HWY_INLINE Vec<double> positive_pow(Vec<double> a, Vec<double> b) { return library_pow(a, b); }
 
 template <class T>
 HWY_INLINE Vec<T> pow(Vec<T> a, Vec<T> b) {
+  if constexpr (kIs<T, float>) {  // The usual case gives the same bits with half the work.
+    if (!any(!(a >= 0x1p-126F && a < infinity()))) {
+      const PowerParts parts(a, -0.0F, b);
+      if (!any(!(magnitude(parts.exponent) < 126))) {
+        return parts.fraction * power_of_two(parts.exponent);
+      }
+    }
+  }
   const auto whole = trunc(b) == b;
   const Vec<T> size = positive_pow(select(whole || a == -infinity(), magnitude(a), a), b);
   return select(whole && trunc(b * 0.5) != b * 0.5, copysign(size, a), size);

@@ -31,8 +31,7 @@ constexpr size_t block_size() {
   if (kWidth == 1 || kIs<T, complex64_t>) return kWidth;
   if (kAnyWidth<Formula> || kIs<Formula, Multiply, Square>)
     return kSplatBytes / sizeof(LaneOf<Formula, T>);
-  return kIs<Wide<T>, float> && kIs<Formula, Exp, Log1p, LogAddExp, Power, Sigmoid> ? 2 * kWidth
-                                                                                    : kWidth;
+  return kIs<Wide<T>, float> && kIs<Formula, Exp, Log1p, LogAddExp, Sigmoid> ? 2 * kWidth : kWidth;
 }
 
 /// One argument of a kernel, read a block at a time.

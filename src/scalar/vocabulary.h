@@ -61,6 +61,7 @@ Vec<T> quotient(Vec<T> a, Vec<T> b) {
 #define WOOTZ_LIBRARY_2(name, c_name)                                                      \
   inline Vec<float> name(Vec<float> a, Vec<float> b) { return ::c_name##f(a.raw, b.raw); } \
   inline Vec<double> name(Vec<double> a, Vec<double> b) { return ::c_name(a.raw, b.raw); }
+#define WOOTZ_LOGARITHM(name) WOOTZ_LIBRARY_1(name, name)
 WOOTZ_LIBRARY_1(magnitude, fabs)
 WOOTZ_LIBRARY_1(sqrt, sqrt)
 WOOTZ_LIBRARY_1(exp, exp)

@@ -61,6 +61,23 @@ def test_every_16_bit_value(device, case, dtype):
     case.check(dtype, [np.arange(2**16, dtype=np.uint16).view(numpy_dtype(dtype))])
 
 
+def test_float32_powers_are_exact_where_they_can_be():
+    pairs = [(a, b) for b in range(2, 25) for a in range(1, int(2 ** (24 / b)))]
+    pairs += [(2, b) for b in range(-149, 128)] + [(a * a, 0.5) for a in range(4096)]
+    a, b = np.array(pairs, np.float64).T
+    result = mx.power(
+        from_numpy(a.astype(np.float32)), from_numpy(b.astype(np.float32)), stream=mx.cpu
+    )
+    assert np.array_equal(result, a**b)
+
+
+@pytest.mark.parametrize("log_of_result", [-87, 88])
+def test_float32_powers_with_large_exponents(device, log_of_result):
+    a = generator("powers").uniform(0.5, 2, 100_000).astype(np.float32)
+    b = (log_of_result / np.log(a, dtype=np.float64)).astype(np.float32)
+    BY_NAME["power"].check(mx.float32, [a[a != 1], b[a != 1]])
+
+
 BY_CONSTANT = [
     "divide",
     "floor_divide",
