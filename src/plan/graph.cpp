@@ -3,6 +3,8 @@
 namespace wootz::plan {
 namespace {
 
+constexpr int kMaxFeeds = 12;
+
 // Maps of equal size differ at most by leading axes of extent 1.
 bool same_pass(const Node& a, const Node& b) {
   return a.size == b.size && a.stream.device == b.stream.device;
@@ -66,6 +68,7 @@ void Graph::collect(Node* output) {
     entries_.push_back({.node = node,
                         .pending = pending,
                         .map = pending && node->size > 0 && node->as<Map>() != nullptr,
+                        .group = slot,
                         .unit = slot});
     node->slot = slot;
     stack_.pop_back();
@@ -104,8 +107,8 @@ void Graph::measure() {
 }
 
 int Graph::find(int slot) {
-  while (entries_[slot].unit != slot) {
-    slot = entries_[slot].unit = entries_[entries_[slot].unit].unit;
+  while (entries_[slot].group != slot) {
+    slot = entries_[slot].group = entries_[entries_[slot].group].group;
   }
   return slot;
 }
@@ -117,7 +120,7 @@ void Graph::group() {
     if (!y.map || y.inlined || x.depth != y.depth || !same_pass(*x.node, *y.node)) return;
     a = find(a);
     b = find(b);
-    entries_[std::max(a, b)].unit = std::min(a, b);
+    entries_[std::max(a, b)].group = std::min(a, b);
   };
   for (int slot = 0; slot < std::ssize(entries_); ++slot) {
     const Entry& entry = entries_[slot];
@@ -138,6 +141,14 @@ void Graph::group() {
   }
 }
 
+int Graph::choose_unit(int slot) {
+  Entry& group = entries_[find(slot)];
+  if (group.open < 0 || entries_[group.open].feeds >= kMaxFeeds) {
+    entries_[slot].previous = std::exchange(group.open, slot);
+  }
+  return group.open;
+}
+
 void Graph::link() {
   const auto mark_exported = [this](Entry& entry) {
     if (!std::exchange(entry.exported, true)) ++entries_[entry.unit].exports;
@@ -145,7 +156,7 @@ void Graph::link() {
   for (int slot = 0; slot < std::ssize(entries_); ++slot) {
     Entry& entry = entries_[slot];
     if (!entry.pending) continue;
-    entry.unit = find(slot);
+    entry.unit = choose_unit(slot);
     Entry& first = entries_[entry.unit];
     if (first.last >= 0) entries_[first.last].next = slot;
     first.last = slot;
@@ -153,23 +164,32 @@ void Graph::link() {
     for (const array& source : needed_inputs(*entry.node)) {
       if (source.node()->slot < 0) continue;
       Entry& input = (*this)[*source.node()];
-      if (input.unit != entry.unit) mark_exported(input);
+      if (input.unit == entry.unit) continue;
+      mark_exported(input);
+      if (input.pending && input.depth > entry.depth && input.node->size == entry.node->size &&
+          std::exchange(input.fed, entry.unit) != entry.unit) {
+        ++first.feeds;
+      }
     }
   }
 }
 
 // Depth first, so that a value is used soon after it is made, and few are alive at once.
 void Graph::order(int unit) {
-  const auto visit = [this](Entry& first) {
-    if (first.pending && !std::exchange(first.visited, true)) stack_.push_back({first.node, 0});
+  const auto visit = [this](int first) {
+    if (entries_[first].pending && !std::exchange(entries_[first].visited, true)) {
+      stack_.push_back({entries_[first].node, 0});
+    }
   };
-  visit(entries_[unit]);
+  visit(unit);
   while (!stack_.empty()) {
     auto& [node, next] = stack_.back();
     const Entry& entry = (*this)[*node];
-    if (next < needed_inputs(*node).size()) {
+    if (entry.previous >= 0 && !entries_[entry.previous].visited) {
+      visit(entry.previous);
+    } else if (next < needed_inputs(*node).size()) {
       const Node& input = *node->inputs[next++].node();
-      if (input.slot >= 0) visit(entries_[(*this)[input].unit]);
+      if (input.slot >= 0) visit((*this)[input].unit);
     } else if (entry.next >= 0) {
       stack_.back() = {entries_[entry.next].node, 0};
     } else {

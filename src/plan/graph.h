@@ -17,7 +17,8 @@ inline bool is_immediate(const Node& node) {
 ///
 /// A node's depth is the most stage boundaries on any path from it to an output. Connected maps of
 /// one depth form a group, so each map runs as late as it can, and no path can leave a group and
-/// come back to it.
+/// come back to it. A group that reads many other stages' results is cut into several units, so
+/// that a long sum of such terms does not need them all in memory at once.
 class Graph {
  public:
   struct Entry {
@@ -33,6 +34,12 @@ class Graph {
     int uses = 0;  ///< Reads by pending nodes.
     int depth = 0;
     int reader = -1;  ///< The last map that could share a pass with another of its readers.
+
+    int group = -1;     ///< An entry of the same group, on the way to its first.
+    int open = -1;      ///< In a group's first entry: its latest unit.
+    int previous = -1;  ///< In a unit's first entry: the group's unit before it,
+    int feeds = 0;      ///< and how many results of other stages it reads.
+    int fed = -1;       ///< The latest unit that counted it among those.
 
     int unit = -1;     ///< The unit's first entry.
     int next = -1;     ///< The unit's next entry, in dependency order.
@@ -67,6 +74,7 @@ class Graph {
   void link();
   void order(int unit);
   int find(int slot);
+  int choose_unit(int slot);
 
   struct Frame {
     Node* node;
