@@ -1,5 +1,9 @@
 #include "cpu/chain.h"
 
+#include <bit>
+#include <cmath>
+#include <optional>
+
 namespace wootz::cpu {
 namespace {
 
@@ -12,6 +16,29 @@ bool tiles_are_aligned(const Tiling& tiling, const Operand& operand) {
   return (offsets * size_of(operand.dtype) | reinterpret_cast<uintptr_t>(operand.data)) % 64 == 0;
 }
 
+// An op with a constant as `base * scale + shift`, which one multiply-add rounds to the same bits.
+struct Affine {
+  uint16_t base;
+  double scale;
+  double shift;
+};
+
+std::optional<Affine> as_affine(const Program& program, uint16_t value) {
+  const auto& [op, dtype, args] = program.code[value];
+  if (op != Op::Add && op != Op::Subtract && op != Op::Multiply) return {};
+  const bool leads = program.code[args[0]].op == Op::Constant;
+  const Instruction& constant = program.code[args[leads ? 0 : 1]];
+  if (constant.op != Op::Constant) return {};
+  const uint64_t bits = program.constants[constant.args[0]];
+  const double c = dtype == float64 ? std::bit_cast<double>(bits)
+                                    : std::bit_cast<float>(static_cast<uint32_t>(bits));
+  const uint16_t base = args[leads ? 1 : 0];
+  if (std::isnan(c)) return {};
+  if (op == Op::Multiply) return Affine{base, c, -0.0};
+  if (op == Op::Add) return Affine{base, 1, c};
+  return leads ? Affine{base, -1, c} : Affine{base, 1, -c};
+}
+
 }  // namespace
 
 Chain::Chain(const TileProgram& program) : program_(program) {
@@ -20,18 +47,24 @@ Chain::Chain(const TileProgram& program) : program_(program) {
     if (result.access.kind != Access::Kind::dense) return;
     if (result.streams && !tiles_are_aligned(program.tiling, *result.operand)) return;
   }
+  for (const auto& [op, dtype, args] : program.program.code) {
+    if (dtype == bool_ && op != Op::Load && uniform(args[0])) return;  // Tests read a block first.
+  }
   set_ = links_for(program.results[0].operand->dtype);
   spill_of_.assign(program.program.code.size(), -1);
+  choose_affine_operands();
   link();  // The first pass learns which values are read from memory, and so must be spilled.
   link();
 }
 
 int64_t Chain::run(std::vector<Link>& links, std::byte* const* addresses, int64_t count) const {
   const auto update = [addresses](Link::Operand& operand) {
-    if (operand.moves != 0 || operand.data == nullptr) operand.data = addresses[operand.value];
+    if (operand.value >= 0) operand.data = addresses[operand.value];
   };
   for (Link& link : links) {
     update(link.operand);
+    update(link.source);
+    update(link.sink);
     update(link.tested[0]);
     update(link.tested[1]);
   }
@@ -44,28 +77,73 @@ Link::Operand Chain::operand(uint16_t value) {
   const TileProgram::Value& source = program_.values[value];
   if (source.made < 0) return {value, source.uniform ? 0 : kMoves};
   if (spill_of_[value] < 0) spill_of_[value] = spills_++;
-  return {
-      static_cast<uint32_t>(program_.values.size() + program_.results.size() + spill_of_[value])};
+  return {static_cast<int>(program_.values.size() + program_.results.size() + spill_of_[value])};
 }
 
-Link Chain::select(uint16_t condition, uint16_t chosen) {
-  const auto& [op, dtype, args] = program_.program.code[condition];
-  if (op == Op::Load) {
-    return {set_->select_by_bools[uniform(chosen)], operand(chosen), {operand(condition)}};
+// Stores bound a chain, and of two computed arguments one must be stored, unless it is a cheap
+// function of something that is in memory anyway.
+void Chain::choose_affine_operands() {
+  const Program& program = program_.program;
+  std::vector<int> reads(program.code.size());
+  for (const auto& [op, dtype, args] : program.code) {
+    for (int arg = 0; arg < info(op).arity; ++arg) ++reads[args[arg]];
   }
-  const uint16_t last = args[info(op).arity - 1];
-  return {set_->select[static_cast<int>(op)][uniform(args[0])][uniform(last)][uniform(chosen)],
-          operand(chosen),
-          {operand(args[0]), operand(last)}};
+  for (const uint16_t result : program.results) reads[result] += 2;
+  const auto computed = [&](uint16_t value) { return program_.values[value].made >= 0; };
+  affine_.resize(program.code.size());
+  for (const auto& [op, dtype, args] : program.code) {
+    const int arity = info(op).arity;
+    if (arity < 2 || dtype == bool_ || !computed(args[arity - 2]) || !computed(args[arity - 1])) {
+      continue;
+    }
+    for (const uint16_t value : {args[arity - 2], args[arity - 1]}) {
+      const std::optional<Affine> affine = as_affine(program, value);
+      affine_[value] = affine && reads[value] == 1 && !uniform(affine->base) &&
+                       (!computed(affine->base) || reads[affine->base] > 1);
+      if (affine_[value]) break;
+    }
+  }
+}
+
+Link Chain::binary(const Instruction& instruction, bool second, uint16_t other) {
+  Link link;
+  Link::Form form = uniform(other) ? Link::uniform : Link::plain;
+  if (const std::optional<Affine> affine = as_affine(program_.program, other);
+      affine && affine_[other]) {
+    form = Link::affine;
+    other = affine->base;
+    link.scale = affine->scale;
+    link.shift = affine->shift;
+  }
+  link.operand = operand(other);
+  if (instruction.op != Op::Select) {
+    link.code = set_->binary[static_cast<int>(instruction.op)][second][form];
+    return link;
+  }
+  const auto& [test, dtype, args] = program_.program.code[instruction.args[0]];
+  if (test == Op::Load) {
+    link.code = set_->select_by_bools[second][form];
+    link.tested[0] = operand(instruction.args[0]);
+    return link;
+  }
+  const uint16_t last = args[info(test).arity - 1];
+  link.code = set_->select[static_cast<int>(test)][uniform(last)][second][form];
+  link.tested[0] = operand(args[0]);
+  link.tested[1] = operand(last);
+  return link;
 }
 
 void Chain::link() {
   const Program& program = program_.program;
   links_.clear();
   int held = -1;  // The value in the accumulator.
-  const auto hold = [&](uint16_t value) {
-    if (std::exchange(held, value) != value)
-      links_.push_back({set_->load[uniform(value)], operand(value)});
+  const auto append = [&](uint16_t value, Link next) {
+    if (held != value && uniform(value)) {
+      links_.push_back({set_->load[1], operand(value)});
+    } else if (held != value) {
+      next.source = operand(value);
+    }
+    links_.push_back(next);
   };
   for (const TileProgram::Transfer& load : program_.loads) {
     const bool floats = load.operand->dtype != bool_;
@@ -76,28 +154,31 @@ void Chain::link() {
   for (int i = 0; i < std::ssize(program.code); ++i) {
     const auto& [op, dtype, args] = program.code[i];
     const int arity = info(op).arity;
-    if (arity == 0 || dtype == bool_) continue;
+    if (arity == 0 || dtype == bool_ || affine_[i]) continue;
     if (arity == 1) {
-      hold(args[0]);
-      links_.push_back({set_->unary[static_cast<int>(op)]});
-    } else if (arity == 2) {
-      const bool second = held == args[1] || (held != args[0] && uniform(args[0]));
-      const uint16_t other = args[second ? 0 : 1];
-      hold(args[second ? 1 : 0]);
-      links_.push_back(
-          {set_->binary[static_cast<int>(op)][second][uniform(other)], operand(other)});
+      append(args[0], {set_->unary[static_cast<int>(op)]});
     } else {
-      hold(args[2]);
-      links_.push_back(select(args[0], args[1]));
+      const uint16_t x = args[arity - 2];
+      const uint16_t y = args[arity - 1];
+      const bool second = affine_[x] || (!affine_[y] && (held == y || (held != x && uniform(x))));
+      append(second ? y : x, binary(program.code[i], second, second ? x : y));
     }
     held = i;
-    if (spill_of_[i] >= 0) links_.push_back({set_->store, operand(i)});
+    if (spill_of_[i] >= 0) links_.back().sink = operand(i);
   }
   // Last, since an output may be the memory of an input.
   for (size_t i = program.results.size(); i-- > 0;) {
-    hold(program.results[i]);
-    links_.push_back({program_.results[i].streams ? set_->stream : set_->store,
-                      {static_cast<uint32_t>(program_.values.size() + i), kMoves}});
+    const uint16_t value = program.results[i];
+    const Link::Operand output{static_cast<int>(program_.values.size() + i), kMoves};
+    const bool streams = program_.results[i].streams;
+    if (std::exchange(held, value) != value || (!streams && links_.back().sink.value >= 0)) {
+      links_.push_back({set_->load[uniform(value)], operand(value)});
+    }
+    if (streams) {
+      links_.push_back({set_->stream, output});
+    } else {
+      links_.back().sink = output;
+    }
   }
   links_.push_back({set_->end});
 }

@@ -27,13 +27,15 @@ class Chain {
 
  private:
   void link();
-  Link select(uint16_t condition, uint16_t chosen);
+  void choose_affine_operands();
+  Link binary(const Instruction& instruction, bool second, uint16_t other);
   Link::Operand operand(uint16_t value);
   bool uniform(uint16_t value) const { return program_.values[value].uniform; }
 
   const TileProgram& program_;
   const LinkSet* set_ = nullptr;
   std::vector<Link> links_;
+  std::vector<bool> affine_;  // Whether its reader computes a value as it loads it.
   std::vector<int> spill_of_;
   int spills_ = 0;
 };

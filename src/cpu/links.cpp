@@ -38,57 +38,75 @@ struct Links<T, std::index_sequence<j...> > {
   }
   static HWY_INLINE Code code(const Link* link) { return reinterpret_cast<Code>(link->code); }
 
+  static HWY_INLINE void begin(const Link* link, uint32_t at, Part<j>&... a) {
+    if (link->source.data == nullptr) return;
+    const T* x = locate(link->source, at);
+    ((a = part<false>(x, j).raw), ...);
+  }
+  static HWY_INLINE void finish(const Link* link, uint32_t at, Part<j>... a) {
+    if (link->sink.data != nullptr) {
+      T* out = locate(link->sink, at);
+      (hn::StoreU(a, Tag<T>(), out + j * kLanes<T>), ...);
+    }
+    code(link + 1)(link + 1, at, a...);
+  }
+
   template <bool uniform>
   static void load_link(const Link* link, uint32_t at, Part<j>... /*old*/) {
     const T* x = locate(link->operand, at);
-    code(link + 1)(link + 1, at, part<uniform>(x, j).raw...);
+    finish(link, at, part<uniform>(x, j).raw...);
   }
 
   template <class Formula>
   static HWY_FLATTEN void unary(const Link* link, uint32_t at, Part<j>... a) {
-    code(link + 1)(link + 1, at, Formula::apply(Vec<T>(a)).raw...);
+    begin(link, at, a...);
+    finish(link, at, Formula::apply(Vec<T>(a)).raw...);
   }
 
-  template <class Formula, bool second, bool uniform>
+  template <class Formula>
+  struct Arithmetic {
+    static HWY_INLINE Vec<T> apply(const Link* /*link*/, uint32_t /*at*/, size_t /*index*/,
+                                   Vec<T> x, Vec<T> y) {
+      return Formula::apply(x, y);
+    }
+  };
+
+  template <class Test, bool uniform>
+  struct Choice {
+    static HWY_INLINE Vec<T> apply(const Link* link, uint32_t at, size_t index, Vec<T> x,
+                                   Vec<T> y) {
+      if constexpr (kIs<Test, bool>) {
+        const bool* bools = locate<bool>(link->tested[0], at) + index * kLanes<T>;
+        return select({hn::RebindMask(Tag<T>(), load_mask<Bits<T> >(bools).raw)}, x, y);
+      } else {
+        const Vec<T> first = part<false>(locate(link->tested[0], at), index);
+        if constexpr (kIs<Test, IsNan, IsInf, IsFinite>) {
+          return select(Test::apply(first), x, y);
+        } else {
+          const Vec<T> last = part<uniform>(locate(link->tested[1], at), index);
+          return select(Test::apply(first, last), x, y);
+        }
+      }
+    }
+  };
+
+  template <class Work, bool second, Link::Form form>
   static HWY_FLATTEN void binary(const Link* link, uint32_t at, Part<j>... a) {
-    const T* x = locate(link->operand, at);
-    code(link + 1)(link + 1, at,
-                   (second ? Formula::apply(part<uniform>(x, j), Vec<T>(a))
-                           : Formula::apply(Vec<T>(a), part<uniform>(x, j)))
-                       .raw...);
+    const T* block = locate(link->operand, at);
+    const auto apply = [&](size_t index, Vec<T> held) HWY_ATTR {
+      Vec<T> x = part<form == Link::uniform>(block, index);
+      if constexpr (form == Link::affine) x = fma<T>(x, link->scale, link->shift);
+      return Work::apply(link, at, index, second ? x : held, second ? held : x).raw;
+    };
+    begin(link, at, a...);
+    ((a = apply(j, a)), ...);
+    finish(link, at, a...);
   }
 
-  template <class Test, bool first_uniform, bool second_uniform>
-  static HWY_INLINE auto test(const Link* link, uint32_t at, size_t index) {
-    if constexpr (kIs<Test, bool>) {
-      const bool* bools = locate<bool>(link->tested[0], at) + index * kLanes<T>;
-      return hn::RebindMask(Tag<T>(), load_mask<Bits<T> >(bools).raw);
-    } else if constexpr (kIs<Test, IsNan, IsInf, IsFinite>) {
-      return Test::apply(part<first_uniform>(locate(link->tested[0], at), index)).raw;
-    } else {
-      return Test::apply(part<first_uniform>(locate(link->tested[0], at), index),
-                         part<second_uniform>(locate(link->tested[1], at), index))
-          .raw;
-    }
-  }
-
-  template <class Test, bool first_uniform, bool second_uniform, bool uniform>
-  static HWY_FLATTEN void select_link(const Link* link, uint32_t at, Part<j>... a) {
-    const T* x = locate(link->operand, at);
-    code(link + 1)(link + 1, at,
-                   hn::IfThenElse(test<Test, first_uniform, second_uniform>(link, at, j),
-                                  part<uniform>(x, j).raw, a)...);
-  }
-
-  template <bool streams>
-  static void store_link(const Link* link, uint32_t at, Part<j>... a) {
+  static void stream(const Link* link, uint32_t at, Part<j>... a) {
     T* out = locate(link->operand, at);
-    if constexpr (streams) {
-      (hn::Stream(a, Tag<T>(), out + j * kLanes<T>), ...);
-    } else {
-      (hn::StoreU(a, Tag<T>(), out + j * kLanes<T>), ...);
-    }
-    code(link + 1)(link + 1, at, a...);
+    (hn::Stream(a, Tag<T>(), out + j * kLanes<T>), ...);
+    finish(link, at, a...);
   }
 
   static void prefetch(const Link* link, uint32_t at, Part<j>... a) {
@@ -108,10 +126,12 @@ struct Links<T, std::index_sequence<j...> > {
 
   static Link::Code erased(Code typed) { return reinterpret_cast<Link::Code>(typed); }
 
-  template <class Test, bool first_uniform, bool second_uniform>
-  static void add_select(Link::Code (&codes)[2]) {
-    codes[0] = erased(select_link<Test, first_uniform, second_uniform, false>);
-    codes[1] = erased(select_link<Test, first_uniform, second_uniform, true>);
+  template <class Work, bool second = true>
+  static void add_binary(LinkSet::Binary& codes) {
+    codes[second][Link::plain] = erased(binary<Work, second, Link::plain>);
+    codes[second][Link::uniform] = erased(binary<Work, second, Link::uniform>);
+    codes[second][Link::affine] = erased(binary<Work, second, Link::affine>);
+    if constexpr (second) add_binary<Work, false>(codes);
   }
 
   template <class Formula>
@@ -120,16 +140,12 @@ struct Links<T, std::index_sequence<j...> > {
                       Trunc, Rint>) {
       set.unary[op] = erased(unary<Formula>);
     } else if constexpr (kIs<Formula, Add, Subtract, Multiply, Divide, Maximum, Minimum>) {
-      set.binary[op][0][0] = erased(binary<Formula, false, false>);
-      set.binary[op][0][1] = erased(binary<Formula, false, true>);
-      set.binary[op][1][0] = erased(binary<Formula, true, false>);
-      set.binary[op][1][1] = erased(binary<Formula, true, true>);
-    } else if constexpr (kIs<Formula, Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual,
-                             IsNan, IsInf, IsFinite>) {
-      add_select<Formula, false, false>(set.select[op][0][0]);
-      add_select<Formula, false, true>(set.select[op][0][1]);
-      add_select<Formula, true, false>(set.select[op][1][0]);
-      add_select<Formula, true, true>(set.select[op][1][1]);
+      add_binary<Arithmetic<Formula> >(set.binary[op]);
+    } else if constexpr (kIs<Formula, Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual>) {
+      add_binary<Choice<Formula, false> >(set.select[op][0]);
+      add_binary<Choice<Formula, true> >(set.select[op][1]);
+    } else if constexpr (kIs<Formula, IsNan, IsInf, IsFinite>) {
+      add_binary<Choice<Formula, false> >(set.select[op][0]);
     }
   }
 
@@ -137,11 +153,10 @@ struct Links<T, std::index_sequence<j...> > {
     LinkSet set{.block = kBlock,
                 .run = run,
                 .load = {erased(load_link<false>), erased(load_link<true>)},
-                .store = erased(store_link<false>),
-                .stream = erased(store_link<true>),
+                .stream = erased(stream),
                 .prefetch = erased(prefetch),
                 .end = erased(end)};
-    add_select<bool, false, false>(set.select_by_bools);
+    add_binary<Choice<bool, false> >(set.select_by_bools);
 #define WOOTZ_UNARY(Formula, name, rule, summary) add<Formula>(set, static_cast<int>(Op::Formula));
 #define WOOTZ_BINARY WOOTZ_UNARY
 #define WOOTZ_TERNARY WOOTZ_UNARY

@@ -14,32 +14,39 @@ namespace wootz::cpu {
 struct Link {
   using Code = void (*)();
 
-  /// A block: at the chain's position if `moves` is all ones, else always the first. A uniform
-  /// operand is one vector.
+  /// A block: at the chain's position if `moves` is all ones, else always the first.
   struct Operand {
-    uint32_t value = 0;  ///< Which of the interpreter's addresses `data` is.
+    int value = -1;  ///< Which of the interpreter's addresses `data` is, if any.
     uint32_t moves = 0;
     std::byte* data = nullptr;
   };
+  /// How an op reads its operand: as a block, as one vector, or as `block * scale + shift`.
+  enum Form : uint8_t { plain, uniform, affine };
+  static constexpr int kForms = 3;
 
-  Code code;
+  Code code = nullptr;
   Operand operand;
+  double scale = 0;
+  double shift = 0;
   Operand tested[2];  ///< For a select: the arguments of its comparison, or its bools.
+  Operand source;     ///< If it has data, what an op loads the accumulator from first.
+  Operand sink;       ///< If it has data, where an op stores its result.
 };
 
-/// The links for one float dtype. The last index says whether the operand is uniform.
+/// The links for one float dtype.
 struct LinkSet {
+  /// By whether the accumulator is the second argument, and by the form of the other.
+  using Binary = Link::Code[2][Link::kForms];
+
   size_t block;  ///< In elements.
   /// Runs the links on `count` elements, a multiple of `block`.
   void (*run)(const Link* links, size_t count);
 
-  Link::Code load[2];
-  Link::Code unary[kScalarOpCount];         ///< Null for an op with no link.
-  Link::Code binary[kScalarOpCount][2][2];  ///< [1]: the accumulator is the second argument.
-  /// `test ? operand : accumulator`, by the test's op and whether each of its arguments is uniform.
-  Link::Code select[kScalarOpCount][2][2][2];
-  Link::Code select_by_bools[2];
-  Link::Code store;
+  Link::Code load[2];                ///< By whether the operand is uniform.
+  Link::Code unary[kScalarOpCount];  ///< Null for an op with no link.
+  Binary binary[kScalarOpCount];
+  Binary select[kScalarOpCount][2];  ///< By the test, and whether its last argument is uniform.
+  Binary select_by_bools;
   Link::Code stream;    ///< Stores around the cache, to an address aligned to 64 bytes.
   Link::Code prefetch;  ///< Asks for a later block of the operand.
   Link::Code end;

@@ -27,6 +27,25 @@ HWY_INLINE void read_runs(T* tile, const T* memory, Runs runs) {
   }
 }
 
+// Copies each run in pieces of one size, the last of which overlaps, so a short run has no tail.
+template <size_t piece>
+void copy_runs(std::byte* tile, const std::byte* memory, Runs runs, size_t size) {
+  const size_t bytes = runs.length * size;
+  if constexpr (piece > 1) {
+    if (bytes < piece) return copy_runs<piece / 2>(tile, memory, runs, size);
+  }
+  const auto copy = [](std::byte* to, const std::byte* from) HWY_ATTR {
+    const hn::CappedTag<uint8_t, piece> d;
+    hn::StoreU(hn::LoadU(d, reinterpret_cast<const uint8_t*>(from)), d,
+               reinterpret_cast<uint8_t*>(to));
+  };
+  for (size_t run = 0; run < runs.runs; ++run, tile += bytes) {
+    const std::byte* from = memory + runs.starts[run] * static_cast<int64_t>(size);
+    for (size_t done = 0; done < bytes - piece; done += piece) copy(tile + done, from + done);
+    copy(tile + bytes - piece, from + bytes - piece);
+  }
+}
+
 template <class T>
 void read_typed(T* tile, const T* memory, Runs runs) {
   if (runs.length == 1) {
@@ -34,7 +53,11 @@ void read_typed(T* tile, const T* memory, Runs runs) {
     for (size_t i = 0; i < runs.runs; ++i) tile[i] = memory[runs.starts[i]];
     return;
   }
-  if (runs.stride == 1) return read_runs<1>(tile, memory, runs);
+  if (runs.stride == 1 && HWY_TARGET != HWY_SCALAR) {
+    return copy_runs<hn::MaxLanes(hn::ScalableTag<uint8_t>())>(
+        reinterpret_cast<std::byte*>(tile), reinterpret_cast<const std::byte*>(memory), runs,
+        sizeof(T));
+  }
   if (runs.stride == 0) return read_runs<0>(tile, memory, runs);
   if (runs.stride == -1) return read_runs<-1>(tile, memory, runs);
   if (runs.stride == 2) return read_runs<2>(tile, memory, runs);
@@ -62,26 +85,30 @@ void write_typed(T* memory, const T* tile, Runs runs) {
   }
 }
 
-// Squares of 16 bytes a side, each transposed by perfect shuffles. The last ones overlap.
-template <class T>
-void transpose_typed(T* panel, size_t pitch, const T* memory, const int64_t* offsets, size_t count,
-                     size_t rows) {
-  constexpr size_t kSide = 16 / sizeof(T);
-  if (HWY_TARGET == HWY_SCALAR || rows < kSide || count < kSide) {
-    for (size_t row = 0; row < rows; ++row) {
-      read_typed(panel + row * pitch, memory + row, {offsets, count, 1, 0});
-    }
-    return;
-  }
 #if HWY_TARGET != HWY_SCALAR
+// A vector whose b-th 16 bytes come from `memory + offsets[b * side]`.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_blocks(D d, const T* memory, const int64_t* offsets) {
+  if constexpr (hn::MaxLanes(D()) * sizeof(T) == 16) {
+    return hn::LoadU(d, memory + offsets[0]);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, load_blocks(half, memory, offsets + hn::MaxLanes(half)),
+                       load_blocks(half, memory, offsets));
+  }
+}
+
+// Each 16 bytes of a vector belong to a square of that side, which perfect shuffles transpose. The
+// last squares overlap.
+template <class D, class T>
+void transpose_squares(D d, T* panel, size_t pitch, const T* memory, const int64_t* offsets,
+                       size_t count, size_t rows) {
+  constexpr size_t kSide = 16 / sizeof(T);
+  constexpr size_t kWidth = hn::MaxLanes(D());
   constexpr size_t kAhead = 16;
-  const hn::Full128<T> d;
-  for (size_t next_column = 0; next_column < count; next_column += kSide) {
-    const size_t column = std::min(next_column, count - kSide);
-    const T* from[kSide];
-#pragma GCC unroll 16
-    for (size_t i = 0; i < kSide; ++i) from[i] = memory + offsets[column + i];
-    for (size_t i = column + kAhead; i < std::min(count, column + kAhead + kSide); ++i) {
+  for (size_t next_column = 0; next_column < count; next_column += kWidth) {
+    const size_t column = std::min(next_column, count - kWidth);
+    for (size_t i = column + kAhead; i < std::min(count, column + kAhead + kWidth); ++i) {
       for (size_t row = 0; row < rows; row += kLine / sizeof(T)) {
         __builtin_prefetch(memory + offsets[i] + row);
       }
@@ -89,9 +116,11 @@ void transpose_typed(T* panel, size_t pitch, const T* memory, const int64_t* off
     }
     for (size_t next_row = 0; next_row < rows; next_row += kSide) {
       const size_t row = std::min(next_row, rows - kSide);
-      hn::Vec<decltype(d)> square[2][kSide];
+      hn::Vec<D> square[2][kSide];
 #pragma GCC unroll 16
-      for (size_t i = 0; i < kSide; ++i) square[0][i] = hn::LoadU(d, from[i] + row);
+      for (size_t i = 0; i < kSide; ++i) {
+        square[0][i] = load_blocks(d, memory + row, offsets + column + i);
+      }
       size_t now = 0;
 #pragma GCC unroll 4
       for (size_t round = 1; round < kSide; round *= 2, now ^= 1) {
@@ -109,7 +138,24 @@ void transpose_typed(T* panel, size_t pitch, const T* memory, const int64_t* off
       }
     }
   }
+}
 #endif
+
+template <class T>
+void transpose_typed(T* panel, size_t pitch, const T* memory, const int64_t* offsets, size_t count,
+                     size_t rows) {
+#if HWY_TARGET != HWY_SCALAR
+  const hn::CappedTag<T, 16> wide;
+  if (std::min(rows, count) >= 16 / sizeof(T)) {
+    if (count < hn::Lanes(wide)) {
+      return transpose_squares(hn::Full128<T>(), panel, pitch, memory, offsets, count, rows);
+    }
+    return transpose_squares(wide, panel, pitch, memory, offsets, count, rows);
+  }
+#endif
+  for (size_t row = 0; row < rows; ++row) {
+    read_typed(panel + row * pitch, memory + row, {offsets, count, 1, 0});
+  }
 }
 
 void read(size_t size, void* tile, const void* memory, const Runs& runs) {

@@ -11,8 +11,9 @@ namespace {
 // Beyond this, a stage's operands are unlikely to stay in the last cache.
 constexpr int64_t kCachedBytes = 16 << 20;
 
-// Below this, linking a chain costs more than it saves.
+// Below these, linking a chain costs more than it saves.
 constexpr int64_t kMinChainElements = 2048;
+constexpr int64_t kMinChainWork = 1 << 15;  // Elements, times the square of the ops.
 
 int64_t bytes_touched(const Stage& stage) {
   int64_t total = 0;
@@ -34,11 +35,11 @@ size_t widest_element(const Program& program) {
   return widest;
 }
 
-// One op gains from a chain only by streaming its result with no copy.
-bool suits_chain(const Stage& stage, const Program& program, bool memory_bound) {
+bool suits_chain(const Stage& stage, const Program& program) {
   const auto is_op = [](const Instruction& each) { return info(each.op).arity > 0; };
-  if (!memory_bound && std::ranges::count_if(program.code, is_op) < 3) return false;
-  if (extent_product(stage.shape, 0, stage.shape.size()) < kMinChainElements) return false;
+  const int64_t ops = std::max<int64_t>(1, std::ranges::count_if(program.code, is_op));
+  const int64_t elements = extent_product(stage.shape, 0, stage.shape.size());
+  if (elements < std::max(kMinChainElements, kMinChainWork / ops / ops)) return false;
   const Dtype dtype = stage.outputs[0].dtype;
   const LinkSet* set = links_for(dtype);
   const auto has_link = [&](const Instruction& each) {
@@ -56,10 +57,14 @@ bool suits_chain(const Stage& stage, const Program& program, bool memory_bound) 
 // A chain that copies no input for each tile takes longer ones, and so fewer stores of its own:
 // they queue behind those that stream to memory.
 int64_t tile_bytes(const Stage& stage, bool plain) {
-  const auto stays = [&](const Operand& input) {
-    return input.strides[0] == 0 || is_row_major(stage.shape, input.strides);
-  };
-  return plain && std::ranges::all_of(stage.inputs, stays) ? 4 * kTileBytes : kTileBytes;
+  int64_t tiles = plain ? 16 : 1;
+  for (const Operand& input : stage.inputs) {
+    const auto still = [](int64_t stride) { return stride == 0; };
+    if (is_row_major(stage.shape, input.strides) || std::ranges::all_of(input.strides, still))
+      continue;
+    tiles = std::min<int64_t>(tiles, input.strides[0] == 0 ? 4 : 1);
+  }
+  return tiles * kTileBytes;
 }
 
 }  // namespace
@@ -67,7 +72,7 @@ int64_t tile_bytes(const Stage& stage, bool plain) {
 TileProgram::TileProgram(const Stage& stage, const Program& program, bool stores)
     : program(program),
       memory_bound(stores && bytes_touched(stage) > kCachedBytes),
-      plain(stores && suits_chain(stage, program, memory_bound)),
+      plain(stores && suits_chain(stage, program)),
       tiling(stage, tile_bytes(stage, plain) / widest_element(program), stores) {
   add_values(stage);
   add_results(stage, stores);

@@ -28,11 +28,17 @@ Tiling::Tiling(const Stage& stage, int64_t capacity, bool allow_panels)
   for (int along = 0; allow_panels && along < axis && panel_axis < 0; ++along) {
     if (extent_product(shape, along + 1, shape.size()) < kMinPanelTile) break;
     for (const Operand& input : stage.inputs) {
-      if (!is_transposed(input, along)) continue;
       const int64_t most = kPanelRowBytes / static_cast<int64_t>(size_of(input.dtype));
-      panel_axis = along;
-      panel_rows = std::min(shape[along], most);
-      capacity = kPanelTile;
+      if (is_transposed(input, along)) {
+        panel_axis = along;
+        panel_rows = std::min(shape[along], most);
+        capacity = kPanelTile;
+      } else if (panel_axis < 0 && along + 1 < axis && shape.back() < most &&
+                 input.strides.back() == 1 && input.strides[along] == shape.back()) {
+        // Short runs that continue along this axis share cache lines with those of the next row.
+        panel_axis = along;
+        panel_rows = std::min(shape[along], 4 * most / shape.back());
+      }
     }
   }
   while (axis > panel_axis + 1 && 2 * block * shape[axis] <= capacity) block *= shape[axis--];

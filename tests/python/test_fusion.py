@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from arrays import from_numpy, to_numpy
-from domains import generator
+from domains import generator, special_values
 from graphs import RandomGraph, plain_arithmetic
 from precision import assert_same
 
@@ -57,6 +57,20 @@ def assert_cost(*outputs, stages, moved):
     with wootz.profile() as run:
         mx.eval(*outputs)
     assert (len(run.stages), run.bytes_moved) == (stages, moved), str(run)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@np.errstate(all="ignore")
+def test_terms_with_a_constant_keep_their_bits(device, dtype):
+    x = np.resize(special_values(np.dtype(dtype)), 5_000)
+    terms = [lambda v, c: v + c, lambda v, c: v - c, lambda v, c: c - v, lambda v, c: v * c]
+    a = from_numpy(x)
+    for c in [0.0, -0.0, 1.0, -0.375, 2.0**-140, np.inf, np.nan]:
+        for term in terms:
+            assert_same(term(a, c) / abs(a), term(x, c) / abs(x))
+            assert_same(-a - term(a, c), -x - term(x, c))
+            assert_same(mx.where(a < 1, term(a, c), -a), np.where(x < 1, term(x, c), -x))
+            assert_same(mx.where(a < 1, -a, term(a, c)), np.where(x < 1, -x, term(x, c)))
 
 
 def test_a_multiply_add_is_not_contracted(device):
@@ -171,3 +185,20 @@ def test_a_reduction_takes_in_the_map_before_it(device):
 def test_costly_work_is_not_repeated_under_a_broadcast(device):
     (a,), (scale,) = floats(1), floats(1, (203,))
     assert_cost(a * mx.erfinv(scale), stages=2, moved=2 * a.nbytes + 3 * scale.nbytes)
+
+
+@pytest.mark.parametrize("term_first", [False, True])
+def test_a_long_sum_takes_its_terms_a_few_at_a_time(device, term_first):
+    x = np.arange(50, dtype=np.int32)
+    a, total = from_numpy(x), 0
+    for k in range(100):
+        total = mx.cumsum(a + k) + total if term_first else total + mx.cumsum(a + k)
+    with wootz.profile() as run:
+        mx.eval(total)
+    waiting = 0
+    for stage in run.stages:
+        waiting += stage.kind == "scan"
+        assert waiting <= 14
+        if len(stage.ops) > 1:
+            waiting = 0
+    assert_same(total, sum(np.cumsum(x + k, dtype=np.int32) for k in range(100)))
