@@ -41,9 +41,9 @@ Memory Pool::allocate(size_t bytes) {
     data = ask_driver(size);
     if (data == nullptr) {
       empty_lists_over(0);
-      check(cudaStreamSynchronize(stream_), "Waiting for the device");
-      check(cudaMemPoolTrimTo(driver_pool_, 0), "Freeing memory");
+      trim();
       data = ask_driver(size);
+      if (data == nullptr) trim();  // A request that fails leaves the pool with all that it got.
     }
   }
   if (data != nullptr) return {data, size, this};
@@ -77,6 +77,11 @@ std::byte* Pool::ask_driver(size_t bytes) {
   }
   check(status, "Allocating memory");
   return static_cast<std::byte*>(data);
+}
+
+void Pool::trim() {
+  check(cudaStreamSynchronize(stream_), "Waiting for the device");
+  check(cudaMemPoolTrimTo(driver_pool_, 0), "Freeing memory");
 }
 
 void Pool::empty_lists_over(size_t limit) {

@@ -29,6 +29,8 @@ class Pool final : public MemorySource {
   std::byte* ask_driver(size_t bytes);
   /// Hands the lists' blocks to the driver's pool, if they hold more than `limit` bytes.
   void empty_lists_over(size_t limit);
+  /// Gives the unused memory of the driver's pool back to the device.
+  void trim();
 
   const int device_;
   CUcontext context_;

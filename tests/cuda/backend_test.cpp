@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "cuda/context.h"
 #include "cuda/gpu.h"
 #include "stages.h"
 
@@ -63,8 +64,17 @@ TEST_F(GpuBackend, BlocksAreAlignedAndReused) {
 
 TEST_F(GpuBackend, RunningOutOfMemoryIsHarmless) {
   const size_t capacity = std::get<size_t>(gpu->info().at("memory_size"));
+  const auto free_bytes = [this] {
+    const cuda::ContextScope scope(static_cast<cuda::Gpu*>(gpu)->queue().context);
+    size_t free = 0;
+    size_t total = 0;
+    cuda::check(cudaMemGetInfo(&free, &total), "Reading the free memory");
+    return free;
+  };
+  const size_t before = free_bytes();
   EXPECT_THROW(gpu->allocate(size_t{1} << 62), OutOfMemory);
   EXPECT_THROW(gpu->allocate(capacity - (4 << 20)), OutOfMemory);
+  EXPECT_GT(free_bytes(), before / 2) << "Other processes need the device too.";
   EXPECT_NE(gpu->allocate(1 << 20).data(), nullptr);
 }
 
