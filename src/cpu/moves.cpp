@@ -105,7 +105,7 @@ void transpose_squares(D d, T* panel, size_t pitch, const T* memory, const int64
                        size_t count, size_t rows) {
   constexpr size_t kSide = 16 / sizeof(T);
   constexpr size_t kWidth = hn::MaxLanes(D());
-  constexpr size_t kAhead = 16;
+  constexpr size_t kAhead = 32;
   for (size_t next_column = 0; next_column < count; next_column += kWidth) {
     const size_t column = std::min(next_column, count - kWidth);
     for (size_t i = column + kAhead; i < std::min(count, column + kAhead + kWidth); ++i) {

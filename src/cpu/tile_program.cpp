@@ -11,6 +11,9 @@ namespace {
 // Beyond this, a stage's operands are unlikely to stay in the last cache.
 constexpr int64_t kCachedBytes = 16 << 20;
 
+// Only whole cache lines can go around the cache, and the ends of a panel's rows are not.
+constexpr size_t kMinStreamedRow = 1024;
+
 // Below these, linking a chain costs more than it saves.
 constexpr int64_t kMinChainElements = 2048;
 constexpr int64_t kMinChainWork = 1 << 15;  // Elements, times the square of the ops.
@@ -192,7 +195,8 @@ void TileProgram::add_steps() {
     const int made = values[result.value].made;
     const auto donor = std::ranges::find(loads, result.operand->data,
                                          [](const Transfer& load) { return load.operand->data; });
-    result.streams = result.in_place && memory_bound && donor == loads.end();
+    result.streams = result.in_place && memory_bound && donor == loads.end() &&
+                     (tiling.panel_axis < 0 || tiling.tile() * size_of(dtype) >= kMinStreamedRow);
     result.in_place &= made >= 0 && !result.streams &&
                        (donor == loads.end() || values[donor->value].last_read <= made);
   }

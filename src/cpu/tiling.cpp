@@ -9,9 +9,11 @@
 namespace wootz::cpu {
 namespace {
 
-// A panel reads this much of each source row, and its tiles are short enough that it stays in L2.
+// A panel reads this much of each source row, and half as much if the stage fits in the cache. Its
+// tiles are long, since the ends of each share cache lines with other panels.
 constexpr int64_t kPanelRowBytes = 256;
-constexpr int64_t kPanelTile = 1024;
+constexpr int64_t kCachedElements = 1 << 20;
+constexpr int64_t kPanelTile = 4096;
 // With fewer elements inside the panel axis, a tile reads few enough source rows at once as it is.
 constexpr int64_t kMinPanelTile = 32;
 // Shorter runs are copied an element at a time.
@@ -31,7 +33,8 @@ Tiling::Tiling(const Stage& stage, int64_t capacity, bool allow_panels)
       const int64_t most = kPanelRowBytes / static_cast<int64_t>(size_of(input.dtype));
       if (is_transposed(input, along)) {
         panel_axis = along;
-        panel_rows = std::min(shape[along], most);
+        const bool cached = extent_product(shape, 0, shape.size()) < kCachedElements;
+        panel_rows = std::min(shape[along], cached ? most / 2 : most);
         capacity = kPanelTile;
       } else if (panel_axis < 0 && along + 1 < axis && shape.back() < most &&
                  input.strides.back() == 1 && input.strides[along] == shape.back()) {
