@@ -9,7 +9,7 @@ namespace wootz::cpu {
 namespace {
 
 // Beyond this, a stage's operands are unlikely to stay in the last cache.
-constexpr int64_t kCachedBytes = 16 << 20;
+constexpr int64_t kCachedBytes = 24 << 20;
 
 // Only whole cache lines can go around the cache, and the ends of a panel's rows are not.
 constexpr size_t kMinStreamedRow = 1024;
@@ -57,17 +57,15 @@ bool suits_chain(const Stage& stage, const Program& program) {
          std::ranges::all_of(stage.outputs, [&](const Operand& out) { return out.dtype == dtype; });
 }
 
-// A chain that copies no input for each tile takes longer ones, and so fewer stores of its own:
-// they queue behind those that stream to memory.
+// A chain keeps no intermediate tiles, so it takes longer ones, and the longest if it copies no
+// input. What happens between tiles queues behind the stores to memory.
 int64_t tile_bytes(const Stage& stage, bool plain) {
-  int64_t tiles = plain ? 16 : 1;
-  for (const Operand& input : stage.inputs) {
-    const auto still = [](int64_t stride) { return stride == 0; };
-    if (is_row_major(stage.shape, input.strides) || std::ranges::all_of(input.strides, still))
-      continue;
-    tiles = std::min<int64_t>(tiles, input.strides[0] == 0 ? 4 : 1);
-  }
-  return tiles * kTileBytes;
+  const auto stays = [&](const Operand& input) {
+    return is_row_major(stage.shape, input.strides) ||
+           std::ranges::all_of(input.strides, [](int64_t stride) { return stride == 0; });
+  };
+  if (!plain) return kTileBytes;
+  return (std::ranges::all_of(stage.inputs, stays) ? 16 : 4) * kTileBytes;
 }
 
 }  // namespace
