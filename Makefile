@@ -26,12 +26,13 @@ PIP = "$(TOOLS)/python" -m pip --quiet --disable-pip-version-check
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
 # Every build here names the same compiler and shares ccache, so the wheel reuses the main build's
-# objects.
+# objects. Python sets a locale for its children where there is none, which must not count.
 ifeq ($(origin CXX),default)
 export CXX = c++
 endif
 export CMAKE_GENERATOR = Ninja
 export CMAKE_CXX_COMPILER_LAUNCHER = ccache
+export CCACHE_SLOPPINESS = locale
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
 .NOTPARALLEL:
