@@ -32,7 +32,7 @@ endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-  src/core/*.cpp src/ops/*.cpp src/plan/*.cpp src/runtime/*.cpp src/cpu/*.cpp)
+  src/core/*.cpp src/ops/*.cpp src/plan/*.cpp src/runtime/*.cpp src/cpu/*.cpp src/io/*.cpp)
 add_library(wootz SHARED ${sources})
 add_library(wootz::wootz ALIAS wootz)
 target_compile_features(wootz PUBLIC cxx_std_20)
@@ -52,6 +52,11 @@ set_source_files_properties(src/cpu/unary_kernels.cpp src/cpu/binary_kernels.cpp
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
 target_link_options(wootz PRIVATE -Wl,-Bsymbolic-functions)
 target_link_libraries(wootz PRIVATE ${WOOTZ_DEPENDENCIES})
+# The libraries that one family of ops needs.
+file(GLOB libraries CONFIGURE_DEPENDS cmake/libraries/*.cmake)
+foreach(library ${libraries})
+  include(${library})
+endforeach()
 
 if(WOOTZ_CUDA)
   add_subdirectory(src/cuda)

@@ -14,7 +14,7 @@ DEVICE ?= cpu
 BASE_PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
 BUILD_PACKAGES = g++ cmake ninja-build ccache pkg-config python3-dev python3-venv \
-  libhwy-dev libfmt-dev libabsl-dev nlohmann-json3-dev libxxhash-dev
+  libhwy-dev libfmt-dev libabsl-dev nlohmann-json3-dev libxxhash-dev libzip-dev
 TEST_PACKAGES = libgtest-dev libbenchmark-dev
 LINT_PACKAGES = clang-format clang-tidy
 

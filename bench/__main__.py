@@ -11,7 +11,8 @@ from pathlib import Path
 from bench import report
 from bench.libraries import LIBRARIES
 from bench.race import CORES, Race
-from bench.rows import COPY, ROWS
+from bench.row import COPY
+from bench.rows import GROUPS, ROWS
 from bench.trial import SIZES
 
 
@@ -26,6 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--device", choices=SIZES, default="cpu")
     add("--seed", type=int, default=0)
+    add("--groups", nargs="+", choices=GROUPS, default=list(GROUPS), help="each has its own page")
     add("--rows", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW", help=", ".join(ROWS))
     add(
         "--sizes",
@@ -58,9 +60,9 @@ def installed_peers(device: str) -> list[str]:
     return peers
 
 
-def command_line(arguments: argparse.Namespace) -> str:
+def command_line(arguments: argparse.Namespace, group: str) -> str:
     words = ["python -m bench --device", arguments.device, "--seed", str(arguments.seed)]
-    words += ["--sizes", *arguments.sizes]
+    words += ["--groups", group, "--sizes", *arguments.sizes]
     if arguments.rows != list(ROWS):
         words += ["--rows", *arguments.rows]
     if arguments.peers is not None:
@@ -68,15 +70,18 @@ def command_line(arguments: argparse.Namespace) -> str:
     return " ".join(words)
 
 
-def main() -> int:
-    arguments = parse_arguments()
-    device, rows = arguments.device, [ROWS[key] for key in arguments.rows]
+def run_group(arguments: argparse.Namespace, group: str) -> bool:
+    """Whether Wootz failed in any trial."""
+    device, rows = arguments.device, [row for row in GROUPS[group] if row.key in arguments.rows]
+    if not rows:
+        return False
     names = ["wootz", *(installed_peers(device) if arguments.peers is None else arguments.peers)]
     plan = [(row, size) for size in arguments.sizes for row in rows if not row.size]
     plan = [(row, "fixed") for row in [COPY, *rows] if row.size] + plan
     record: report.Record = {
         "device": device,
-        "command": command_line(arguments),
+        "group": group,
+        "command": command_line(arguments, group),
         "date": datetime.date.today().isoformat(),
         "host": f"{CORES} {platform.machine()} cores, Python {platform.python_version()}",
         "load": os.getloadavg()[0],
@@ -100,8 +105,14 @@ def main() -> int:
         race.close()
     print(f"\n{report.summary(record)}\n", flush=True)
     report.save(record, arguments.output, chart=True)
-    print(f"Wrote {device}.md, {device}.json and {device}.svg in {arguments.output}.")
-    return int(any("wootz" in result["failures"] for result in record["results"]))
+    print(f"Wrote {report.stem(record)}.md, .json and .svg in {arguments.output}.")
+    return any("wootz" in result["failures"] for result in record["results"])
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    failed = [run_group(arguments, group) for group in arguments.groups]
+    return int(any(failed))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bench.libraries import LIBRARIES
-from bench.rows import Row
+from bench.row import Row
 from bench.trial import Trial, draw_trial, size_range
 from bench.worker import Failure, Worker
 

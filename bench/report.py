@@ -21,6 +21,14 @@ RATIOS_FROM = 100_000
 PARITY = 0.95
 
 
+def is_headline(record: Record) -> bool:
+    return bool(record.get("group", "families") == "families")
+
+
+def stem(record: Record) -> str:
+    return str(record["device"]) + ("" if is_headline(record) else f"-{record['group']}")
+
+
 def best_peer(result: Result) -> tuple[str, float] | None:
     peers = [item for item in result["seconds"].items() if item[0] != "wootz"]
     return min(peers, key=lambda item: item[1], default=None)
@@ -94,13 +102,15 @@ def summary(record: Record) -> str:
     if len(groups) != 1:
         groups["all trials"] = results
     lines = []
-    for title, target, families in [
+    headline = [
         ("every row", "all", ("map", "chain", "scatter", "sort")),
         ("without the two 100-op rows", None, ("map", "scatter", "sort")),
         ("element-wise rows", None, ("map",)),
         ("scatter rows", "scatter", ("scatter",)),
         ("sort rows", "sort", ("sort",)),
-    ]:
+    ]
+    every_row = [("every row", None, tuple(map(family, results)))]
+    for title, target, families in headline if is_headline(record) else every_row:
         means = [
             geometric_mean([r for r in group if family(r) in families]) for group in groups.values()
         ]
@@ -154,12 +164,12 @@ def page(record: Record) -> str:
         ["versions", ", ".join(f"{name} {version}" for name, version in libraries.items())],
     ]
     parts = [
-        f"# Benchmark: {device.upper()}",
+        f"# Benchmark: {device.upper()}" + ("" if is_headline(record) else f", {record['group']}"),
         "A ratio is the fastest peer's time over Wootz's. The benchmark writes this page;"
         " [testing.md](../testing.md#the-benchmark) gives its method.",
         table(["", ""], facts),
         summary(record),
-        f"![The ratio of each row]({device}.svg)",
+        f"![The ratio of each row]({stem(record)}.svg)",
         "Times are in milliseconds, with the fastest peer in bold. Wootz has no `compile` yet, so"
         " it runs its plain code against the compiled peers.",
     ]
@@ -205,7 +215,7 @@ def save_chart(record: Record, path: Path) -> None:
 
 def save(record: Record, folder: Path, chart: bool) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / record["device"]
+    path = folder / stem(record)
     path.with_suffix(".json").write_text(json.dumps(record, indent=1) + "\n")
     path.with_suffix(".md").write_text(page(record), encoding="utf-8")
     if chart:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from bench.rows import COPY, ROWS, Row
+from bench.row import COPY, Row
+from bench.rows import ROWS
 
 # Each class of sizes is a range of elements, drawn on a log scale.
 SIZES = {

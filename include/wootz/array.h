@@ -24,6 +24,9 @@ std::string to_string(const Shape& shape);
 
 struct Node;
 
+/// The last argument of an op: where it runs.
+using Where = const StreamOrDevice&;
+
 /// An immutable n-dimensional value that is computed when it is needed. Copies are cheap and
 /// share the value; any thread may use one.
 class array {

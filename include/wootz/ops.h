@@ -11,8 +11,6 @@
 // array that is computed later. Negative axes count from the end.
 namespace wootz {
 
-using Where = const StreamOrDevice&;
-
 // Creation
 
 /// Values from `start` in steps of `step`, up to but excluding `stop`. Integer bounds are exact.
@@ -134,32 +132,6 @@ array slice_update(const array& a, const array& update, const Shape& start, cons
                    const Shape& strides, Where s = {});
 array slice_update(const array& a, const array& update, const Shape& start, const Shape& stop,
                    Where s = {});
-
-// Reductions and scans. 16-bit floats accumulate in float32.
-
-#define WOOTZ_REDUCTION(name)                                                                    \
-  array name(const array& a, const std::vector<int>& axes, bool keepdims = false, Where s = {}); \
-  array name(const array& a, int axis, bool keepdims = false, Where s = {});                     \
-  array name(const array& a, bool keepdims = false, Where s = {});
-WOOTZ_REDUCTION(sum)
-WOOTZ_REDUCTION(prod)
-WOOTZ_REDUCTION(mean)
-WOOTZ_REDUCTION(min)
-WOOTZ_REDUCTION(max)
-WOOTZ_REDUCTION(any)
-WOOTZ_REDUCTION(all)
-#undef WOOTZ_REDUCTION
-
-/// The position of the first extreme value, or of the first NaN. With no axis, in the flat array.
-array argmin(const array& a, int axis, bool keepdims = false, Where s = {});
-array argmin(const array& a, bool keepdims = false, Where s = {});
-array argmax(const array& a, int axis, bool keepdims = false, Where s = {});
-array argmax(const array& a, bool keepdims = false, Where s = {});
-
-array cumsum(const array& a, int axis, bool reverse = false, bool inclusive = true, Where s = {});
-array cumprod(const array& a, int axis, bool reverse = false, bool inclusive = true, Where s = {});
-array cummin(const array& a, int axis, bool reverse = false, bool inclusive = true, Where s = {});
-array cummax(const array& a, int axis, bool reverse = false, bool inclusive = true, Where s = {});
 
 // Gather and scatter. Indices from -n to -1 wrap; others outside [0, n) throw std::out_of_range
 // at `eval`.

@@ -22,6 +22,15 @@ void bind_elementwise(nb::module_& m, ArrayClass& methods);
 void bind_shapes(nb::module_& m, ArrayClass& methods);
 void bind_reductions(nb::module_& m, ArrayClass& methods);
 void bind_selection(nb::module_& m);
+void bind_products(nb::module_& m);
+void bind_convolution(nb::module_& m);
+void bind_fft(nb::module_& m);
+void bind_linalg(nb::module_& m);
+void bind_random(nb::module_& m);
+void bind_search(nb::module_& m);
+void bind_files(nb::module_& m);
+void bind_memory(nb::module_& m);
+void bind_arrangement(nb::module_& m, ArrayClass& methods);
 
 // Operators are type slots, which Python calls with no method lookup and no argument parsing.
 void add_operator_slots(Slots& slots);

@@ -4,7 +4,15 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
-#include <wootz/wootz.h>
+#include <wootz/array.h>
+#include <wootz/device.h>
+#include <wootz/dtype.h>
+#include <wootz/eval.h>
+#include <wootz/indexing.h>
+#include <wootz/interop.h>
+#include <wootz/operators.h>
+#include <wootz/ops.h>
+#include <wootz/profile.h>
 
 #include "errors.h"
 

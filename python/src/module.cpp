@@ -1,3 +1,5 @@
+#include <wootz/wootz.h>
+
 #include <exception>
 
 #include "bindings.h"
@@ -52,6 +54,15 @@ void bind_core(nb::module_& m) {
   bind_shapes(m, methods);
   bind_reductions(m, methods);
   bind_selection(m);
+  bind_products(m);
+  bind_convolution(m);
+  bind_fft(m);
+  bind_linalg(m);
+  bind_random(m);
+  bind_search(m);
+  bind_files(m);
+  bind_memory(m);
+  bind_arrangement(m, methods);
   for (const auto& [alias, name] : kAliases) m.attr(alias) = m.attr(name);
 }
 

@@ -1,5 +1,7 @@
 // Reductions and scans.
 
+#include <wootz/reductions.h>
+
 #include "bindings.h"
 
 namespace wootz::python {

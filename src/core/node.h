@@ -10,7 +10,7 @@
 namespace wootz {
 
 using Primitive = std::variant<Leaf, Constant, Map, Restride, Reshape, Reinterpret, Copy, Reduce,
-                               Scan, Gather, Scatter, Sort, Concatenate, SliceUpdate>;
+                               Scan, Gather, Scatter, Sort, Concatenate, SliceUpdate, Routine>;
 using Inputs = SmallVector<array, 3>;
 
 /// One array of the graph. It is pending until the planner gives it a buffer and drops its inputs,

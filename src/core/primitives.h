@@ -1,5 +1,8 @@
 #pragma once
 
+#include <memory>
+#include <variant>
+
 #include "core/op.h"
 #include "wootz/array.h"
 #include "wootz/indexing.h"
@@ -97,5 +100,32 @@ struct SliceUpdate {
   Shape start;
   Shape steps;
 };
+
+// Each is described in src/core/routines/.
+struct Matmul;
+struct Convolution;
+struct Fourier;
+struct Hadamard;
+struct Factor;
+struct RandomBits;
+struct Compact;
+struct Search;
+struct Read;
+
+template <class... Work>
+using OneOf = std::variant<std::shared_ptr<const Work>...>;
+
+/// Work that fuses with nothing: it reads whole inputs, none of them empty, and fills a new
+/// row-major output.
+struct Routine {
+  OneOf<Matmul, Convolution, Fourier, Hadamard, Factor, RandomBits, Compact, Search, Read> work;
+  const char* caller;
+  uint32_t dense;  ///< A bit for each input that must be row-major. Others have any strides.
+};
+
+template <class Work>
+Routine routine(const char* caller, Work work, uint32_t dense = 0) {
+  return {std::make_shared<const Work>(std::move(work)), caller, dense};
+}
 
 }  // namespace wootz

@@ -67,6 +67,10 @@ class Cpu final : public Backend {
 
 }  // namespace
 
+void run(const Stage& stage, const RoutineStage& call) {
+  std::visit([&](const auto& work) { run(stage, call, *work); }, call.routine.work);
+}
+
 Backend& backend() {
   static Backend& cpu = *new Cpu;
   return cpu;

@@ -12,6 +12,7 @@ void run(Launcher& launcher, const Stage& stage, const ScanStage& scan);
 void run(Launcher& launcher, const Stage& stage, const GatherStage& gather);
 void run(Launcher& launcher, const Stage& stage, const ScatterStage& scatter);
 void run(Launcher& launcher, const Stage& stage, const SortStage& sort);
+void run(Launcher& launcher, const Stage& stage, const RoutineStage& call);
 
 inline void run(Launcher& launcher, const Stage& stage) {
   std::visit([&](const auto& work) { run(launcher, stage, work); }, stage.work);

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/node.h"
 #include "wootz/ops.h"
+#include "wootz/reductions.h"
 
 // Checks and small building blocks that the families of ops share. `op` is the name for an error.
 namespace wootz {

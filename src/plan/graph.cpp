@@ -21,7 +21,8 @@ bool takes_prologue(const Node& reader, size_t input) {
          reader.as<SliceUpdate>() != nullptr || (reader.as<Scatter>() != nullptr && input == 0);
 }
 
-bool needs_row_major(const Node& reader) {
+bool needs_row_major(const Node& reader, size_t input) {
+  if (const auto* routine = reader.as<Routine>()) return (routine->dense >> input & 1) != 0;
   return reader.as<Reshape>() != nullptr || reader.as<Reinterpret>() != nullptr ||
          reader.as<Scan>() != nullptr || reader.as<Sort>() != nullptr;
 }
@@ -99,7 +100,7 @@ void Graph::measure() {
       if (entry.map) {
         input.inlined = source.size < node.size;
       } else {
-        input.row_major |= needs_row_major(node);
+        input.row_major |= needs_row_major(node, i);
         input.prologue = takes_prologue(node, i) && source.stream.device == node.stream.device;
       }
     }

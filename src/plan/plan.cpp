@@ -195,6 +195,18 @@ class Lowering {
     }
   }
 
+  void lower(Node& node, const Routine& routine) {
+    RoutineStage work{routine, {}};
+    SmallVector<Operand, 3> operands;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      Node& source = input(node, i);
+      work.shapes.push_back(source.shape);
+      operands.push_back((routine.dense >> i & 1) != 0 ? dense(source, node.stream.device)
+                                                       : operand_of(source));
+    }
+    emit(node, std::move(work), node.shape).inputs = std::move(operands);
+  }
+
   Graph& graph_;
   std::vector<Stage>& stages_;
   Fuser fuser_;

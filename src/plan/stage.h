@@ -93,8 +93,15 @@ struct SortStage {
   Sort sort;
 };
 
+/// The shape is the output's. Each input has a shape of its own, which its strides are over.
+struct RoutineStage {
+  Routine routine;
+  std::vector<Shape> shapes;
+};
+
 struct Stage {
-  std::variant<MapStage, ReduceStage, ScanStage, GatherStage, ScatterStage, SortStage> work;
+  std::variant<MapStage, ReduceStage, ScanStage, GatherStage, ScatterStage, SortStage, RoutineStage>
+      work;
   Device device;
   Shape shape;
   SmallVector<Operand, 3> inputs;

@@ -79,6 +79,10 @@ struct Describe {
                                      kModes[static_cast<int>(work.sort.mode)]));
     recount(stage.outputs[0], stage.outputs[0].buffer->bytes);
   }
+  void operator()(const RoutineStage& work) const {
+    record.kind = "routine";
+    record.ops.emplace_back(work.routine.caller);
+  }
 
   const Stage& stage;
   StageRecord& record;
@@ -95,7 +99,11 @@ bool is_recording() { return active.load(std::memory_order_relaxed); }
 void record_stage(const Stage& stage, Clock::time_point start) {
   using Seconds = std::chrono::duration<double>;
   StageRecord record{.device = stage.device, .seconds = Seconds(Clock::now() - start).count()};
-  for (const Operand& in : stage.inputs) record.bytes_moved += distinct_bytes(stage.shape, in);
+  const auto* routine = std::get_if<RoutineStage>(&stage.work);
+  for (size_t i = 0; i < stage.inputs.size(); ++i) {
+    const Shape& shape = routine != nullptr ? routine->shapes[i] : stage.shape;
+    record.bytes_moved += distinct_bytes(shape, stage.inputs[i]);
+  }
   for (const Operand& out : stage.outputs) record.bytes_moved += distinct_bytes(stage.shape, out);
   std::visit(Describe{stage, record}, stage.work);
   const std::lock_guard lock(mutex);

@@ -12,3 +12,10 @@ def device(request):
     mx.set_default_device(DEVICES[request.param])
     yield mx.default_device()
     mx.set_default_device(previous)
+
+
+@pytest.fixture
+def cpu():
+    """In place of `device`, for ops that have no GPU kernel yet."""
+    with mx.stream(mx.cpu):
+        yield mx.cpu

@@ -1,0 +1,1 @@
+"""Each module has the `ROWS` of one page of results."""

@@ -1,0 +1,7 @@
+#include "bindings.h"
+
+namespace wootz::python {
+
+void bind_arrangement(nb::module_& /*m*/, ArrayClass& /*methods*/) {}
+
+}  // namespace wootz::python
