@@ -14,11 +14,13 @@
 #include "wootz/memory.h"
 #include "wootz/operators.h"
 #include "wootz/ops.h"
+#include "wootz/printing.h"
 #include "wootz/products.h"
 #include "wootz/profile.h"
 #include "wootz/random.h"
 #include "wootz/reductions.h"
 #include "wootz/search.h"
+#include "wootz/thread_streams.h"
 
 namespace wootz {
 

@@ -22,6 +22,7 @@ void bind_elementwise(nb::module_& m, ArrayClass& methods);
 void bind_shapes(nb::module_& m, ArrayClass& methods);
 void bind_reductions(nb::module_& m, ArrayClass& methods);
 void bind_selection(nb::module_& m);
+void bind_printing(nb::module_& m);
 void bind_products(nb::module_& m);
 void bind_convolution(nb::module_& m);
 void bind_fft(nb::module_& m);

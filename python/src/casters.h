@@ -13,6 +13,7 @@
 #include <wootz/operators.h>
 #include <wootz/ops.h>
 #include <wootz/profile.h>
+#include <wootz/thread_streams.h>
 
 #include "errors.h"
 
@@ -126,12 +127,14 @@ struct remove_opt_mono<wootz::StreamOrDevice> {
 template <>
 struct type_caster<wootz::StreamOrDevice> {
   NB_TYPE_CASTER(wootz::StreamOrDevice, const_name<wootz::Stream>() + const_name(" | ") +
-                                            const_name<wootz::Device>() + const_name(" | ") +
+                                            const_name<wootz::ThreadLocalStream>() +
+                                            const_name(" | ") + const_name<wootz::Device>() +
+                                            const_name(" | ") +
                                             const_name<wootz::Device::DeviceType>())
 
   bool from_python(handle source, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
     return source.is_none() || take<wootz::Stream>(source) || take<wootz::Device>(source) ||
-           take<wootz::Device::DeviceType>(source);
+           take<wootz::Device::DeviceType>(source) || take<wootz::ThreadLocalStream>(source);
   }
 
  private:
@@ -139,7 +142,7 @@ struct type_caster<wootz::StreamOrDevice> {
   bool take(handle source) noexcept {
     T place{};
     if (!try_cast(source, place, false)) return false;
-    value = place;
+    value = static_cast<wootz::StreamOrDevice>(place);
     return true;
   }
 };

@@ -60,6 +60,12 @@ void bind_classes(nb::module_& m) {
           nb::is_operator(), nb::sig("def __eq__(self, other: object, /) -> bool"))
       .def("__hash__", [](const Stream& self) { return self.index; });
 
+  nb::class_<ThreadLocalStream>(m, "ThreadLocalStream", "A different stream in each thread.")
+      .def_ro("device", &ThreadLocalStream::device, "The device that runs them.")
+      .def("__repr__", [](const ThreadLocalStream& self) {
+        return fmt::format("ThreadLocalStream({}, {})", to_string(self.device), self.index);
+      });
+
   nb::class_<StreamScope>(m, "StreamContext", "What `stream` returns.")
       .def(nb::init<Where>(), "s"_a)
       .def("__enter__", &StreamScope::enter)
@@ -83,6 +89,12 @@ void bind_devices(nb::module_& m) {
   def_on_device("is_available", is_available, "Whether ops can run on `device`.");
   def_on_device("default_stream", default_stream, "This thread's default stream on `device`.");
   def_on_device("new_stream", new_stream, "A new stream on `device`.");
+  def_on_device("new_thread_unsafe_stream", new_stream,
+                "The same as `new_stream`, since any thread may use any stream.");
+  def_on_device("new_thread_local_stream", new_thread_local_stream,
+                "Stands for a stream on `device` that each thread has to itself.");
+  m.def("clear_streams", clear_streams, nb::call_guard<WithoutGil>(),
+        "Waits for this thread's thread-local and default streams, and forgets them.");
   m.def("set_default_stream", set_default_stream, "stream"_a,
         "Makes `stream` this thread's default on its device. The default device stays.");
   m.def("device_count", device_count, "device_type"_a, "How many such devices are usable.");

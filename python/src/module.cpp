@@ -54,6 +54,7 @@ void bind_core(nb::module_& m) {
   bind_shapes(m, methods);
   bind_reductions(m, methods);
   bind_selection(m);
+  bind_printing(m);
   bind_products(m);
   bind_convolution(m);
   bind_fft(m);
@@ -63,6 +64,10 @@ void bind_core(nb::module_& m) {
   bind_files(m);
   bind_memory(m);
   bind_arrangement(m, methods);
+  m.def(
+      "__array_namespace_info__",
+      [] { return nb::module_::import_("wootz._array_api").attr("NamespaceInfo")(); },
+      "The array API standard's account of the devices, dtypes and capabilities.");
   for (const auto& [alias, name] : kAliases) m.attr(alias) = m.attr(name);
 }
 

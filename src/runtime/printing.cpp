@@ -1,5 +1,8 @@
+#include "wootz/printing.h"
+
 #include <fmt/format.h>
 
+#include <atomic>
 #include <cmath>
 #include <ostream>
 
@@ -11,7 +14,16 @@ namespace {
 
 constexpr int64_t kEdgeItems = 3;
 
-std::string format_real(double x) { return std::isnan(x) ? "nan" : fmt::format("{:g}", x); }
+// Every digit of a float64 is within this many places of the point.
+constexpr int kMaxPrecision = 1074;
+
+std::atomic<PrintOptions> print_options;
+
+std::string format_real(double x) {
+  if (std::isnan(x)) return "nan";
+  const int precision = std::min(get_printoptions().precision, kMaxPrecision);
+  return precision < 0 ? fmt::format("{:g}", x) : fmt::format("{:.{}f}", x, precision);
+}
 
 template <class T>
 std::string format_element(T x) {
@@ -50,6 +62,9 @@ void print_axis(std::ostream& out, const Shape& shape, const Strides& strides, c
 }
 
 }  // namespace
+
+PrintOptions get_printoptions() { return print_options; }
+void set_printoptions(PrintOptions options) { print_options = options; }
 
 std::ostream& operator<<(std::ostream& out, const array& a) {
   // Evaluating a constant would fill its whole shape, so one element stands for all.

@@ -1,6 +1,9 @@
 #include <atomic>
+#include <map>
 
 #include "runtime/backends.h"
+#include "wootz/eval.h"
+#include "wootz/thread_streams.h"
 
 namespace wootz {
 namespace {
@@ -11,6 +14,7 @@ struct ThreadDefaults {
   SmallVector<Stream, 8> streams;
 };
 thread_local ThreadDefaults defaults;
+thread_local std::map<int, Stream> own_streams;  // By the index of their ThreadLocalStream.
 
 constexpr Device kUnset{Device::cpu, -1};
 std::atomic<Device> process_device = kUnset;
@@ -52,6 +56,20 @@ void set_default_stream(Stream stream) {
 Stream new_stream(Device device) {
   backend(device);
   return {++last_stream, device};
+}
+
+ThreadLocalStream new_thread_local_stream(Device device) {
+  return {new_stream(device).index, device};
+}
+
+Stream ThreadLocalStream::get() const {
+  const auto found = own_streams.find(index);
+  return found != own_streams.end() ? found->second : own_streams[index] = new_stream(device);
+}
+
+void clear_streams() {
+  for (const auto& [index, stream] : std::exchange(own_streams, {})) synchronize(stream);
+  for (const Stream& stream : std::exchange(defaults.streams, {})) synchronize(stream);
 }
 
 Stream to_stream(const StreamOrDevice& s) {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <map>
 #include <thread>
 #include <tuple>
 
@@ -10,21 +11,21 @@
 #include "runtime/launch.h"
 #include "wootz/eval.h"
 
-// The threads behind async_eval, one for each stream that has used it.
+// The threads behind async_eval, one for each stream that is using it.
 namespace wootz {
 namespace {
 
 // How far a worker runs ahead of its GPU. It bounds the chain of jobs whose outcome is unknown.
 constexpr size_t kMaxJobsInFlight = 8;
+// A server may make a stream for each request, so a thread with no work ends.
+constexpr std::chrono::milliseconds kIdleTime{500};
 
 class Worker {
  public:
-  Worker() {
-    std::thread([this] { serve(); }).detach();
-  }
-
   void enqueue(std::vector<array> outputs) {
     const std::lock_guard lock(mutex_);
+    if (!serving_) std::thread([this] { serve(); }).detach();
+    serving_ = true;
     queue_.push_back(std::move(outputs));
     ++enqueued_;
     changed_.notify_all();
@@ -38,10 +39,9 @@ class Worker {
   }
 
  private:
-  [[noreturn]] void serve() {
+  void serve() {
     std::unique_lock lock(mutex_);
-    while (true) {
-      changed_.wait(lock, [this] { return !queue_.empty(); });
+    while (changed_.wait_for(lock, kIdleTime, [this] { return !queue_.empty(); })) {
       std::vector<array> outputs = std::move(queue_.front());
       queue_.pop_front();
       lock.unlock();
@@ -58,6 +58,7 @@ class Worker {
       ++launched_;
       changed_.notify_all();
     }
+    serving_ = false;
   }
 
   std::mutex mutex_;
@@ -66,6 +67,7 @@ class Worker {
   std::deque<std::shared_ptr<Job>> in_flight_;
   uint64_t enqueued_ = 0;
   uint64_t launched_ = 0;
+  bool serving_ = false;
 };
 
 // Workers finish their queues before an exit or a fork, and a forked child starts its own.
@@ -87,21 +89,20 @@ class Workers {
     Workers* all = current_;
     if (all == nullptr) return;
     const std::lock_guard lock(all->mutex_);
-    for (const auto& [stream, worker] : all->workers_) worker->drain();
+    for (auto& [stream, worker] : all->workers_) worker.drain();
   }
 
   Worker* find(Stream stream, bool create) {
     const std::lock_guard lock(mutex_);
-    for (const auto& [owner, worker] : workers_) {
-      if (owner == stream) return worker;
-    }
-    return create ? workers_.emplace_back(stream, new Worker).second : nullptr;
+    const auto key = std::tuple(stream.index, stream.device.type, stream.device.index);
+    if (!create && !workers_.contains(key)) return nullptr;
+    return &workers_[key];
   }
 
  private:
   static inline std::atomic<Workers*> current_ = nullptr;
   std::mutex mutex_;
-  std::vector<std::pair<Stream, Worker*>> workers_;
+  std::map<std::tuple<int, Device::DeviceType, int>, Worker> workers_;
 };
 
 // CUDA's exit handlers come later than ours, so they would run first, under a busy worker. But

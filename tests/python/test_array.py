@@ -331,3 +331,25 @@ def test_every_function_has_a_docstring():
     functions = [f for f in vars(mx).values() if hasattr(f, "__nb_signature__")]
     assert len(functions) > 150
     assert [f.__name__ for f in functions if not f.__nb_signature__[0][1]] == []
+
+
+def test_print_options_hold_inside_their_block():
+    a = mx.array([1.2345 + 2j, 1e9])
+    with mx.printoptions(precision=2):
+        assert mx.get_printoptions().precision == 2
+        assert str(a) == "array([1.23+2.00j, 1000000000.00+0.00j], dtype=complex64)"
+        mx.set_printoptions(0)
+        assert str(a.real) == "array([1, 1000000000], dtype=float32)"
+    assert str(a.real) == "array([1.2345, 1e+09], dtype=float32)"
+
+
+def test_the_array_api_can_inspect_the_namespace():
+    info = mx.array(1).__array_namespace__().__array_namespace_info__()
+    assert info.dtypes(kind=("bool", "complex floating")) == {
+        "bool": mx.bool_,
+        "complex64": mx.complex64,
+    }
+    assert len(info.dtypes()) == 12
+    assert info.default_device() in info.devices()
+    assert info.default_dtypes()["real floating"] == mx.array(1.0).dtype
+    assert mx.zeros((1,) * info.capabilities()["max dimensions"]).size == 1

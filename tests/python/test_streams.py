@@ -1,8 +1,10 @@
 """Devices, streams, evaluation of trees, and threads."""
 
+import os
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -135,3 +137,35 @@ mx.async_eval(mx.sort(kept + 1))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_thread_local_stream_differs_between_threads(device):
+    local = mx.new_thread_local_stream(device)
+
+    def in_use():
+        with mx.stream(local):
+            mx.async_eval(total := mx.arange(5).sum(stream=local))
+            mx.synchronize(local)
+            assert total.item() == 10
+            return mx.default_stream(device)
+
+    mine = in_use()
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(in_use).result() not in (mine, mx.default_stream(device))
+    assert in_use() == mine
+    assert mine.device == local.device == device
+    mx.clear_streams()
+    assert in_use() != mine
+
+
+def test_the_workers_of_idle_streams_end_and_start_again():
+    before = set(os.listdir("/proc/self/task"))
+    streams = [mx.new_stream(mx.cpu) for _ in range(20)]
+    for _ in range(2):
+        results = [mx.add(i, 1, stream=stream) for i, stream in enumerate(streams)]
+        mx.async_eval(results)
+        assert [a.item() for a in results] == list(range(1, 21))
+        deadline = time.monotonic() + 60
+        while set(os.listdir("/proc/self/task")) - before:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)

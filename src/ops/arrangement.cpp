@@ -1,0 +1,198 @@
+#include "wootz/arrangement.h"
+
+#include "ops/views.h"
+
+namespace wootz {
+namespace {
+
+using Widths = std::vector<std::pair<int64_t, int64_t>>;
+
+array stretch(const array& a, int axis, int64_t start, int64_t count, Stream stream) {
+  Ranges ranges = full_ranges(a);
+  ranges[axis] = {count == 0 ? 0 : start, count, 1};
+  return slice_ranges(a, ranges, stream);
+}
+
+// For these ops, MLX counts a bad axis as a bad index.
+int indexed_axis(std::string_view op, int axis, int ndim) {
+  try {
+    return checked_axis(op, axis, ndim);
+  } catch (const std::invalid_argument& error) {
+    throw std::out_of_range(error.what());
+  }
+}
+
+int64_t wrapped(int64_t index, int64_t period) {
+  index %= period;
+  return index < 0 ? index + period : index;
+}
+
+// What a padded axis holds at `count` places from `start`, which are outside [0, extent).
+array margin(const array& a, int axis, int64_t start, int64_t count, const array& value,
+             std::string_view mode, Stream stream) {
+  Shape shape = a.shape();
+  const int64_t extent = std::exchange(shape[axis], count);
+  if (mode == "constant" || count == 0) return full(shape, value, stream);
+  if (extent == 0) fail("pad", "Axis {} is empty, so it cannot be padded by '{}'.", axis, mode);
+  if (mode == "edge" || extent == 1) {
+    return broadcast_to(stretch(a, axis, start < 0 ? 0 : extent - 1, 1, stream), shape, stream);
+  }
+  const int64_t repeated = mode == "symmetric" ? 1 : 0;
+  const int64_t period = 2 * (extent - 1 + repeated);
+  if (count <= period / 2) {
+    Ranges mirrored = full_ranges(a);
+    mirrored[axis] = {start < 0 ? count - repeated : extent - 2 + repeated, count, -1};
+    return slice_ranges(a, mirrored, stream);
+  }
+  const array phase = remainder(integer_range(start, start + count, 1, int64, stream),
+                                array(period, int64), stream);
+  const array back = subtract(array(period - repeated, int64), phase, stream);
+  return take(a, minimum(phase, back, stream), axis, stream);
+}
+
+array diagonal(std::string_view op, const array& a, int64_t offset, int axis1, int axis2, Where s) {
+  if (a.ndim() < 2) fail(op, "Shape {} has fewer than two axes.", to_string(a.shape()));
+  for (int* axis : {&axis1, &axis2}) *axis = indexed_axis(op, *axis, a.ndim());
+  if (axis1 == axis2) fail(op, "The two axes are both {}.", axis1);
+  const Strides dense = row_major_strides(a.shape());
+  Shape shape;
+  Strides strides;
+  for (int axis = 0; axis < a.ndim(); ++axis) {
+    if (axis == axis1 || axis == axis2) continue;
+    shape.push_back(a.shape()[axis]);
+    strides.push_back(dense[axis]);
+  }
+  offset = std::clamp(offset, -a.shape()[axis1], a.shape()[axis2]);
+  const int64_t row = std::max<int64_t>(-offset, 0);
+  const int64_t column = std::max<int64_t>(offset, 0);
+  shape.push_back(std::min(a.shape()[axis1] - row, a.shape()[axis2] - column));
+  strides.push_back(dense[axis1] + dense[axis2]);
+  return as_strided(a, shape, strides, row * dense[axis1] + column * dense[axis2], s);
+}
+
+}  // namespace
+
+array pad(const array& a, const Widths& widths, const array& value, const std::string& mode,
+          Where s) {
+  if (mode != "constant" && mode != "edge" && mode != "reflect" && mode != "symmetric") {
+    fail("pad", "The mode is '{}', not 'constant', 'edge', 'reflect' or 'symmetric'.", mode);
+  }
+  if (widths.size() != 1 && std::ssize(widths) != a.ndim()) {
+    fail("pad", "There are {} pairs of widths for shape {}.", widths.size(), to_string(a.shape()));
+  }
+  if (value.size() != 1) {
+    fail("pad", "The constant must be one value, not of shape {}.", to_string(value.shape()));
+  }
+  const Stream stream = to_stream(s);
+  const array fill = astype(reshape(value, {}, stream), a.dtype(), stream);
+  Shape shape = a.shape();
+  Ranges inside = full_ranges(a);
+  int padded_axes = 0;
+  for (int axis = 0; axis < a.ndim(); ++axis) {
+    const auto [before, after] = widths[widths.size() == 1 ? 0 : axis];
+    if (std::min(before, after) < 0 || std::max(before, after) > (INT64_MAX - shape[axis]) / 2) {
+      fail("pad", "Axis {} cannot be padded by {} and {}.", axis, before, after);
+    }
+    inside[axis].start = before;
+    shape[axis] += before + after;
+    padded_axes += before + after > 0 ? 1 : 0;
+  }
+  checked_size("pad", shape, a.dtype());
+  // One fill and one copy cost less than a copy for each axis.
+  if (mode == "constant" && padded_axes > 1) {
+    return update_ranges("pad", full(shape, fill, stream), inside, a, stream);
+  }
+  array result = a;
+  for (int axis = 0; axis < a.ndim(); ++axis) {
+    const auto [before, extent, step] = inside[axis];
+    if (extent == shape[axis]) continue;
+    result = concatenate(
+        {margin(result, axis, -before, before, fill, mode, stream), result,
+         margin(result, axis, extent, shape[axis] - extent - before, fill, mode, stream)},
+        axis, stream);
+  }
+  return result;
+}
+
+array pad(const array& a, int64_t width, const array& value, const std::string& mode, Where s) {
+  return pad(a, Widths{{width, width}}, value, mode, s);
+}
+
+array roll(const array& a, const Shape& shifts, const std::vector<int>& axes, Where s) {
+  if (shifts.size() != axes.size() && shifts.size() != 1 && axes.size() != 1) {
+    fail("roll", "There are {} shifts for {} axes.", shifts.size(), axes.size());
+  }
+  Shape totals(a.ndim(), 0);
+  for (size_t i = 0; i < (axes.size() == 1 ? shifts.size() : axes.size()); ++i) {
+    const int axis = indexed_axis("roll", axes[axes.size() == 1 ? 0 : i], a.ndim());
+    const int64_t extent = std::max<int64_t>(a.shape()[axis], 1);
+    totals[axis] = (totals[axis] + wrapped(shifts[shifts.size() == 1 ? 0 : i], extent)) % extent;
+  }
+  const Stream stream = to_stream(s);
+  array result = a;
+  for (int axis = 0; axis < a.ndim(); ++axis) {
+    if (totals[axis] == 0) continue;
+    const int64_t cut = a.shape()[axis] - totals[axis];
+    result = concatenate(
+        {stretch(result, axis, cut, totals[axis], stream), stretch(result, axis, 0, cut, stream)},
+        axis, stream);
+  }
+  return result;
+}
+
+array roll(const array& a, int64_t shift, int axis, Where s) {
+  return roll(a, Shape{shift}, std::vector{axis}, s);
+}
+
+array roll(const array& a, int64_t shift, Where s) {
+  return reshape(roll(flatten(a, 0, -1, s), shift, 0, s), a.shape(), s);
+}
+
+array diagonal(const array& a, int64_t offset, int axis1, int axis2, Where s) {
+  return diagonal("diagonal", a, offset, axis1, axis2, s);
+}
+
+array diag(const array& a, int64_t k, Where s) {
+  if (a.ndim() == 2) return diagonal("diag", a, k, 0, 1, s);
+  if (a.ndim() != 1) fail("diag", "Shape {} is no vector or matrix.", to_string(a.shape()));
+  if (k < -INT32_MAX || k > INT32_MAX) fail("diag", "Diagonal {} is too far out.", k);
+  const int64_t side = a.size() + std::abs(k);
+  const Stream stream = to_stream(s);
+  const array flat = zeros({checked_size("diag", {side, side}, a.dtype())}, a.dtype(), stream);
+  const Range places{k < 0 ? -k * side : k, a.size(), side + 1};
+  return reshape(update_ranges("diag", flat, {places}, a, stream), {side, side}, stream);
+}
+
+array trace(const array& a, int64_t offset, int axis1, int axis2, std::optional<Dtype> dtype,
+            Where s) {
+  const array values = diagonal("trace", a, offset, axis1, axis2, s);
+  return sum(astype(values, dtype.value_or(a.dtype()), s), -1, false, s);
+}
+
+std::vector<array> meshgrid(const std::vector<array>& arrays, bool sparse,
+                            const std::string& indexing, Where s) {
+  if (indexing != "xy" && indexing != "ij") {
+    fail("meshgrid", "The indexing is '{}', not 'xy' or 'ij'.", indexing);
+  }
+  std::vector<array> grids;
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    Shape shape(arrays.size(), 1);
+    shape[indexing == "xy" && i < 2 && arrays.size() > 1 ? 1 - i : i] = arrays[i].size();
+    grids.push_back(reshape(arrays[i], shape, s));
+  }
+  return sparse ? grids : broadcast_arrays(grids, s);
+}
+
+array diff(const array& a, int n, int axis, Where s) {
+  if (n < 0) fail("diff", "The order is {}, which is negative.", n);
+  axis = indexed_axis("diff", axis, a.ndim());
+  const Stream stream = to_stream(s);
+  array result = a;
+  for (int64_t count = a.shape()[axis] - 1; n > 0 && count >= 0; --n, --count) {
+    result = subtract(stretch(result, axis, 1, count, stream),
+                      stretch(result, axis, 0, count, stream), stream);
+  }
+  return result;
+}
+
+}  // namespace wootz
