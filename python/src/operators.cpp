@@ -4,6 +4,7 @@
 
 #include "bindings.h"
 #include "operands.h"
+#include "wootz/products.h"
 
 namespace wootz::python {
 namespace {
@@ -96,6 +97,13 @@ PyObject* quotient_and_remainder(PyObject* left, PyObject* right) {
   });
 }
 
+// Numbers are no operands of `@`.
+template <auto how>
+PyObject* multiply_matrices(PyObject* left, PyObject* right) {
+  if (as_array(left) == nullptr || as_array(right) == nullptr) Py_RETURN_NOTIMPLEMENTED;
+  return how({matmul, "matmul"}, left, right);
+}
+
 PyObject* compare(PyObject* self, PyObject* other, int relation) {
   static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
   static constexpr Operator kOps[] = {{less, "less"},       {less_equal, "less_equal"},
@@ -122,6 +130,8 @@ void add_operator_slots(Slots& slots) {
   add_binary<right_shift>(slots, "right_shift", Py_nb_rshift, Py_nb_inplace_rshift);
   slots.push_back(slot(Py_nb_power, raise_to<apply>));
   slots.push_back(slot(Py_nb_inplace_power, raise_to<apply_in_place>));
+  slots.push_back(slot(Py_nb_matrix_multiply, multiply_matrices<apply>));
+  slots.push_back(slot(Py_nb_inplace_matrix_multiply, multiply_matrices<apply_in_place>));
   slots.push_back(slot(Py_nb_divmod, quotient_and_remainder));
   slots.push_back(slot(Py_nb_negative, unary<negative>));
   slots.push_back(slot(Py_nb_positive, unary<same>));

@@ -1,0 +1,186 @@
+// Chooses a product's method from its shape and strides, and cuts it into tiles.
+
+#include "cpu/gemm/gemm.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "core/threads.h"
+#include "cpu/gemm/kernels.h"
+#include "cpu/gemm/packing.h"
+#include "cpu/gemm/tile.h"
+
+namespace wootz::cpu {
+namespace {
+
+constexpr int64_t kFewRows = 16;
+constexpr int64_t kFewColumns = 8;
+constexpr int64_t kDirectBytes = 32 << 10;
+// A packed block of `b` takes half of a core's level 2 cache, or less.
+constexpr int64_t kBlockBytes = 384 << 10;
+constexpr int64_t kTileRows = 256 * kStripRows;
+
+Gemm transposed(const Gemm& g) {
+  return {g.dtype, g.n, g.m, g.k, g.b.transposed(), g.a.transposed(), g.c.transposed(),
+          g.addend.transposed(), g.alpha, g.beta};
+}
+
+// The product or its transpose: the one with few rows if there is one, else with dense rows of `c`.
+Gemm oriented(const Gemm& g) {
+  const auto thin = [&](int64_t extent) { return extent <= kFewColumns && g.k >= 16 * extent; };
+  if (g.n < g.m && (thin(g.n) || (g.n == 1 && g.a.row_stride == 1))) return transposed(g);
+  if (g.m < g.n && thin(g.m)) return g;
+  return g.c.column_stride != 1 && g.c.row_stride == 1 && g.n > 1 ? transposed(g) : g;
+}
+
+Method choose_method(const Gemm& g) {
+  if (g.dtype == complex64) return Method::packed;
+  if (g.b.row_stride == 1 && g.m <= kFewRows && g.k >= 8 * g.m) return Method::dots;
+  if (g.b.column_stride != 1 && g.n > 1) return Method::packed;
+  const int64_t size = size_of(g.dtype);
+  if (g.k * std::abs(g.b.row_stride) * size <= kDirectBytes && (size > 2 || g.m <= kFewRows)) {
+    return Method::direct;
+  }
+  if (g.m > kFewRows) return Method::packed;
+  return std::abs(g.b.row_stride) * size <= 512 ? Method::direct : Method::streamed;
+}
+
+// The largest tile whose blocks fit the caches.
+struct Tiling {
+  int64_t rows;
+  int64_t columns;
+};
+
+Tiling largest_tile(const Gemm& g, Method method) {
+  const int64_t size = size_of(sum_dtype(g.dtype));
+  if (method != Method::packed) {
+    return {kTileRows, g.m > kFewRows ? 512 : method == Method::dots ? 4096 : 16384 / size};
+  }
+  const int64_t depth_bytes = std::min(g.k * size, kDepthBytes) * (g.dtype == complex64 ? 2 : 1);
+  return {kTileRows, std::clamp<int64_t>(kBlockBytes / depth_bytes / 64 * 64, 64, 512)};
+}
+
+// Equal tiles, and at least `wanted` if the shape allows. No result depends on them.
+Tiling choose_tiling(const Gemm& g, Method method, int64_t wanted) {
+  const Tiling most = largest_tile(g, method);
+  if (wanted == 1 && g.m <= most.rows && g.n <= most.columns) return {g.m, g.n};
+  const int64_t unit = method == Method::dots ? 16 : 64;
+  int64_t down = ceil_div(g.m, most.rows);
+  int64_t across = ceil_div(g.n, most.columns);
+  while (down * across < wanted) {
+    // Each cut of the rows packs `b` again, which costs more than reading `a` again.
+    const bool rows_left = g.m / down > 2 * kFewRows;
+    const bool columns_left = g.n / (across + 1) >= unit;
+    if (!rows_left && !columns_left) break;
+    const bool cut_rows = !columns_left || (rows_left && g.m / down > 2 * g.n / across);
+    ++(cut_rows ? down : across);
+  }
+  return {ceil_div(ceil_div(g.m, down), kStripRows) * kStripRows,
+          ceil_div(ceil_div(g.n, across), unit) * unit};
+}
+
+Gemm tile_of(const Gemm& g, Tiling tiling, int64_t index, int64_t c_size) {
+  const int64_t size = size_of(g.dtype);
+  const int64_t across = ceil_div(g.n, tiling.columns);
+  const int64_t row = index / across * tiling.rows;
+  const int64_t column = index % across * tiling.columns;
+  Gemm tile = g;
+  tile.m = std::min(tiling.rows, g.m - row);
+  tile.n = std::min(tiling.columns, g.n - column);
+  tile.a = g.a.from(row, 0, size);
+  tile.b = g.b.from(0, column, size);
+  tile.c = g.c.from(row, column, c_size);
+  if (g.addend.data != nullptr) tile.addend = g.addend.from(row, column, size);
+  return tile;
+}
+
+int64_t tile_count(const Gemm& g, Tiling tiling) {
+  return ceil_div(g.m, tiling.rows) * ceil_div(g.n, tiling.columns);
+}
+
+// How many parts the depth is cut into, to be summed afterwards. That gives threads work when the
+// result is small, and whole rows of a streamed `b` to read. It depends on the shape alone.
+int64_t depth_parts(const Gemm& g, Method method) {
+  const int64_t limit = method == Method::dots ? 64 : 16384;
+  if (method != Method::streamed && g.m * g.n > limit) return 1;
+  const int64_t least = method == Method::streamed ? 64 * g.m : 1024;
+  const double parts = std::min({gemm_cost(g) / (2 * kGemmTaskCost), 1.0 * g.k / least, 32.0});
+  return std::bit_floor(static_cast<uint64_t>(std::max(parts, 1.0)));
+}
+
+// Adds up `parts` dense results, as one more product: a row of ones times the parts.
+void multiply_in_parts(const Gemm& g, Method method, int64_t parts) {
+  const Dtype lane = lane_dtype(g.dtype);
+  const int64_t size = size_of(g.dtype);
+  const int64_t sum_size = size_of(sum_dtype(g.dtype));
+  const int64_t bytes = g.m * g.n * sum_size;
+  const int64_t step = ceil_div(g.k, parts * 16) * 16;
+  parts = ceil_div(g.k, step);
+  const Memory sums = allocate_host((parts + 1) * bytes);
+  const Tiling tiling = choose_tiling(g, method, ceil_div(thread_count(), parts));
+  const int64_t tiles = tile_count(g, tiling);
+  parallel_for(parts * tiles, [&](int64_t task, int /*thread*/) {
+    const int64_t index = task / tiles;
+    Gemm part = g;
+    part.k = std::min(step, g.k - index * step);
+    part.a = g.a.from(0, index * step, size);
+    part.b = g.b.from(index * step, 0, size);
+    part.c = {sums.data() + index * bytes, g.n};
+    if (index > 0) part.addend = {};
+    multiply_tile(tile_of(part, tiling, task % tiles, sum_size), method, true);
+  });
+  const float one = 1;
+  const double wide_one = 1;
+  const Matrix ones{lane == float32 ? static_cast<const void*>(&one) : &wide_one, 0, 0};
+  const int64_t lanes = bytes / size_of(lane);
+  std::byte* total = sums.data() + parts * bytes;
+  gemm({lane, 1, lanes, parts, ones, {sums.data(), lanes}, {total, lanes}});
+  unpack_rows(g.dtype, g.c, total, g.m, g.n);
+}
+
+// A sum of no terms is one of a single term that is 0.
+Gemm simplified(Gemm g) {
+  static constexpr double kZero = 0;
+  if (g.beta == 0) g.addend = {};
+  if (g.k == 0) {
+    g.k = 1;
+    g.a = g.b = {&kZero, 0, 0};
+  }
+  return g;
+}
+
+void multiply(const Gemm& product, bool threaded) {
+  if (product.m == 0 || product.n == 0) return;
+  const Gemm g = oriented(simplified(product));
+  const Method method = choose_method(g);
+  const double tasks = threaded ? gemm_cost(g) / kGemmTaskCost : 1;
+  if (tasks >= 4) {
+    if (const int64_t parts = depth_parts(g, method); parts > 1) {
+      return multiply_in_parts(g, method, parts);
+    }
+  }
+  // More tiles than threads even out their loads, when the tiles are still large.
+  const double threads = thread_count();
+  const double wanted = std::min(tasks, threads * std::clamp(tasks / threads / 32, 1.0, 4.0));
+  const Tiling tiling = choose_tiling(g, method, std::max<int64_t>(1, wanted));
+  if (tiling.rows >= g.m && tiling.columns >= g.n) return multiply_tile(g, method);
+  const auto run = [&](int64_t index, int /*thread*/) {
+    multiply_tile(tile_of(g, tiling, index, size_of(g.dtype)), method);
+  };
+  if (tasks >= 2) return parallel_for(tile_count(g, tiling), run);
+  for (int64_t index = 0; index < tile_count(g, tiling); ++index) run(index, 0);
+}
+
+}  // namespace
+
+// Reading an element from memory costs about as much as 16.
+double gemm_cost(const Gemm& g) {
+  const auto [m, n, k] = std::array<double, 3>{1.0 * g.m, 1.0 * g.n, 1.0 * g.k};
+  return (m * n * k + 16 * (m * k + k * n + m * n)) * (g.dtype == complex64 ? 4 : 1);
+}
+
+void gemm(const Gemm& product) { multiply(product, true); }
+void gemm_serial(const Gemm& product) { multiply(product, false); }
+
+}  // namespace wootz::cpu

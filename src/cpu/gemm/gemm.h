@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/memory.h"
+#include "wootz/dtype.h"
+
+// Matrix products of float16, bfloat16, float32, float64 or complex64. Strides count elements, and
+// may be 0 or negative. 16-bit floats are summed in float32 and rounded once.
+namespace wootz::cpu {
+
+struct Matrix {
+  const void* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t column_stride = 1;
+
+  Matrix transposed() const { return {data, column_stride, row_stride}; }
+  /// The matrix that starts at that element, if each has `size` bytes.
+  Matrix from(int64_t row, int64_t column, int64_t size) const {
+    return {static_cast<const std::byte*>(data) + (row * row_stride + column * column_stride) * size,
+            row_stride, column_stride};
+  }
+};
+
+/// c[m, n] = alpha * a[m, k] @ b[k, n] + beta * addend[m, n], all of `dtype`. Any extent may be 0.
+struct Gemm {
+  Dtype dtype;
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  Matrix a;
+  Matrix b;
+  Matrix c;       ///< Is written. It shares no element with `a` or `b`.
+  Matrix addend;  ///< Unread if it has no data or `beta` is 0. It may be `c` itself.
+  double alpha = 1;
+  double beta = 1;
+};
+
+/// On the pool, if it is large enough. The bits do not depend on the number of threads.
+void gemm(const Gemm& product);
+
+/// On the calling thread, for use inside a task.
+void gemm_serial(const Gemm& product);
+
+/// An estimate of its time, in multiply-adds, and how many repay giving a task to another thread.
+double gemm_cost(const Gemm& product);
+inline constexpr double kGemmTaskCost = 1 << 19;
+
+/// What sums of `dtype` are kept in.
+constexpr Dtype sum_dtype(Dtype dtype) { return size_of(dtype) == 2 ? float32 : dtype; }
+
+/// A right operand [k, n] of real numbers, laid out once for any number of products and threads.
+class PackedMatrix {
+ public:
+  PackedMatrix(Dtype dtype, Matrix b, int64_t k, int64_t n);
+
+  /// c[m, n] = a @ b on the calling thread, where row i of `a` lies in `pieces` dense runs of
+  /// k / pieces elements, at `rows[i * pieces + piece]`. Those and `c` are of `sum_dtype(dtype)`.
+  /// With `accumulate`, the product is added to `c`.
+  void multiply(const void* const* rows, int64_t m, int64_t pieces, void* c, int64_t c_stride,
+                bool accumulate = false) const;
+
+ private:
+  Dtype dtype_;
+  int64_t k_;
+  int64_t n_;
+  Memory panels_;
+};
+
+}  // namespace wootz::cpu

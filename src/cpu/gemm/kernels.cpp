@@ -1,0 +1,200 @@
+#include "cpu/gemm/kernels.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/gemm/kernels.cpp"
+#include <hwy/foreach_target.h>
+// After foreach_target.h, which includes this file once for each instruction set.
+#include "cpu/gemm/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace wootz::cpu::HWY_NAMESPACE {
+namespace {
+
+// With kStripRows, these fill 24 of 32 registers, or 12 of 16.
+constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 ? 4 : 2;
+constexpr int kDotRows = HWY_TARGET == HWY_AVX3 ? 6 : 3;
+constexpr int kDotColumns = 4;
+
+// The sums of `rows` rows and `vectors` vectors stay in registers for the whole depth. With
+// `ragged`, the last vector has only `last` lanes.
+template <class S, int rows, int vectors, bool ragged>
+HWY_INLINE void multiply_panel(const Strip& strip, const S* b, int64_t column, int64_t last) {
+  using T = Sum<S>;
+  const Lanes<T> d;
+  constexpr int64_t kWidth = kLaneCount<T>;
+  const auto load = [last](const auto* from, int v) HWY_ATTR {
+    return ragged && v == vectors - 1 ? load_first(from + v * kWidth, last)
+                                      : load_all(from + v * kWidth);
+  };
+  T* c = static_cast<T*>(strip.c) + column;
+  hn::Vec<Lanes<T>> sums[rows][vectors];
+  WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) {
+    WOOTZ_UNROLLED for (int v = 0; v < vectors; ++v) sums[i][v] = hn::Zero(d);
+    WOOTZ_UNROLLED for (int v = 0; v < vectors; v += 64 / sizeof(T) / kWidth) {
+      __builtin_prefetch(c + i * strip.c_stride + v * kWidth);
+    }
+  }
+  const int64_t depth = strip.depth;
+  const int64_t b_stride = strip.b_stride;
+  for (int64_t piece = 0; piece < strip.pieces; ++piece) {
+    const T* a[rows];
+    WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) {
+      a[i] = static_cast<const T*>(strip.a[i * strip.a_stride + piece]);
+    }
+    for (int64_t p = 0; p < depth; ++p, b += b_stride) {
+      hn::Vec<Lanes<T>> right[vectors];
+      WOOTZ_UNROLLED for (int v = 0; v < vectors; ++v) right[v] = load(b, v);
+      WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) {
+        const auto left = hn::Set(d, a[i][p]);
+        WOOTZ_UNROLLED for (int v = 0; v < vectors; ++v) {
+          sums[i][v] = hn::MulAdd(left, right[v], sums[i][v]);
+        }
+      }
+    }
+  }
+  const auto alpha = hn::Set(d, static_cast<T>(strip.alpha));
+  const auto beta = hn::Set(d, static_cast<T>(strip.beta));
+  const auto* addend = static_cast<const T*>(strip.addend);
+  const int64_t c_stride = strip.c_stride;
+  const int64_t addend_stride = strip.addend_stride;
+  WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) {
+    WOOTZ_UNROLLED for (int v = 0; v < vectors; ++v) {
+      sums[i][v] = hn::Mul(sums[i][v], alpha);
+      if (addend != nullptr) {
+        sums[i][v] = hn::MulAdd(beta, load(addend + i * addend_stride + column, v), sums[i][v]);
+      }
+    }
+  }
+  WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) {
+    WOOTZ_UNROLLED for (int v = 0; v < vectors; ++v) {
+      T* to = c + i * c_stride + v * kWidth;
+      if (ragged && v == vectors - 1) {
+        hn::BlendedStore(sums[i][v], hn::FirstN(d, last), d, to);
+      } else {
+        hn::StoreU(sums[i][v], d, to);
+      }
+    }
+  }
+}
+
+// The last columns, which fill no whole panel.
+template <class S, int rows, int vectors>
+HWY_INLINE void multiply_rest(const Strip& strip, const S* b, int64_t column) {
+  constexpr int64_t kWidth = kLaneCount<Sum<S>>;
+  const int64_t last = strip.columns - column - (vectors - 1) * kWidth;
+  if (last > 0) return multiply_panel<S, rows, vectors, (kWidth > 1)>(strip, b, column, last);
+  if constexpr (vectors > 1) multiply_rest<S, rows, vectors - 1>(strip, b, column);
+}
+
+template <class S, int rows>
+HWY_NOINLINE void multiply_panels(const Strip& strip) {
+  constexpr int64_t kPanel = kPanelVectors * kLaneCount<Sum<S>>;
+  const auto* b = static_cast<const S*>(strip.b);
+  int64_t column = 0;
+  for (; column + kPanel <= strip.columns; column += kPanel, b += strip.panel_stride) {
+    multiply_panel<S, rows, kPanelVectors, false>(strip, b, column, 0);
+  }
+  multiply_rest<S, rows, kPanelVectors>(strip, b, column);
+}
+
+// Each sum has a vector of its own, whose lanes are added at the end. `b` comes straight from
+// memory, so the next columns are fetched meanwhile.
+template <class S, int rows>
+HWY_NOINLINE void multiply_dots(const Strip& strip, int64_t row, int64_t column) {
+  using T = Sum<S>;
+  const Lanes<T> d;
+  constexpr int64_t kWidth = kLaneCount<T>;
+  const int64_t columns = std::min<int64_t>(kDotColumns, strip.columns - column);
+  const T* a[rows];
+  const S* b[kDotColumns];
+  hn::Vec<Lanes<T>> sums[rows][kDotColumns];
+  WOOTZ_UNROLLED for (int j = 0; j < kDotColumns; ++j) {
+    b[j] = static_cast<const S*>(strip.b) + (column + (j < columns ? j : 0)) * strip.b_stride;
+    WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) sums[i][j] = hn::Zero(d);
+  }
+  WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) {
+    a[i] = static_cast<const T*>(strip.a[(row + i) * strip.a_stride]);
+  }
+  const int64_t ahead = kDotColumns * strip.b_stride;
+  const auto step = [&](int64_t p, auto load) HWY_ATTR __attribute__((always_inline)) {
+    hn::Vec<Lanes<T>> left[rows];
+    WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) left[i] = load(a[i] + p);
+    WOOTZ_UNROLLED for (int j = 0; j < kDotColumns; ++j) {
+      if (kWidth > 1) __builtin_prefetch(b[j] + p + ahead, 0, 2);
+      const auto right = load(b[j] + p);
+      WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) {
+        sums[i][j] = hn::MulAdd(left[i], right, sums[i][j]);
+      }
+    }
+  };
+  const int64_t depth = strip.depth;
+  int64_t p = 0;
+  for (; p + kWidth <= depth; p += kWidth) {
+    step(p, [](const auto* from) HWY_ATTR { return load_all(from); });
+  }
+  if (p < depth) step(p, [&](const auto* from) HWY_ATTR { return load_first(from, depth - p); });
+
+  T totals[rows][kDotColumns];
+  WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) sum_lanes(sums[i], totals[i]);
+  for (int i = 0; i < rows; ++i) {
+    T* c = static_cast<T*>(strip.c) + (row + i) * strip.c_stride + column;
+    const auto* addend = static_cast<const T*>(strip.addend);
+    for (int64_t j = 0; j < columns; ++j) {
+      T result = totals[i][j] * static_cast<T>(strip.alpha);
+      if (addend != nullptr) {
+        result += static_cast<T>(strip.beta) * addend[(row + i) * strip.addend_stride + column + j];
+      }
+      c[j] = result;
+    }
+  }
+}
+
+template <class S, int... rows>
+void panels(const Strip& strip) {
+  static constexpr std::array kByRows{multiply_panels<S, rows + 1>...};
+  kByRows[strip.rows - 1](strip);
+}
+
+template <class S, int... rows>
+void dots(const Strip& strip) {
+  static constexpr std::array kByRows{multiply_dots<S, std::min(rows + 1, kDotRows)>...};
+  for (int64_t column = 0; column < strip.columns; column += kDotColumns) {
+    for (int64_t row = 0; row < strip.rows; row += kDotRows) {
+      kByRows[strip.rows - row - 1](strip, row, column);
+    }
+  }
+}
+
+template <class S, int... rows>
+Products products_of(std::integer_sequence<int, rows...> /*rows*/) {
+  return {kPanelVectors * kLaneCount<Sum<S>>, panels<S, rows...>, dots<S, rows...>};
+}
+
+}  // namespace
+
+// In the order of the dtypes.
+std::array<Products, 4> target_products() {
+  const std::make_integer_sequence<int, kStripRows> rows;
+  return {products_of<float16_t>(rows), products_of<float>(rows), products_of<double>(rows),
+          products_of<bfloat16_t>(rows)};
+}
+
+}  // namespace wootz::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace wootz::cpu {
+
+HWY_EXPORT(target_products);
+
+const Products& products(Dtype dtype) {
+  static const auto chosen = HWY_DYNAMIC_DISPATCH(target_products)();
+  return chosen[static_cast<int>(dtype) - static_cast<int>(float16)];
+}
+
+}  // namespace wootz::cpu
+#endif

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+
+#include "wootz/dtype.h"
+
+// The inner loops of matrix products, for real dtypes.
+namespace wootz::cpu {
+
+/// The rows of a result that one pass keeps in registers.
+inline constexpr int64_t kStripRows = 6;
+
+/// c = alpha * a @ b + beta * addend, for 1 to kStripRows rows. All but `b` are of the sums' dtype,
+/// and their rows are dense. No element outside the operands is touched.
+struct Strip {
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;         ///< The length of a piece.
+  int64_t pieces;        ///< Only 1 for `Products::dots`.
+  const void* const* a;  ///< Piece p of row i is at `a[i * a_stride + p]`.
+  int64_t a_stride;
+  const void* b;
+  int64_t b_stride;
+  int64_t panel_stride;  ///< From one panel of `b` to the next.
+  void* c;
+  int64_t c_stride;
+  const void* addend;  ///< May be null.
+  int64_t addend_stride;
+  double alpha;
+  double beta;
+};
+
+/// The kernels for a `b` of one dtype.
+struct Products {
+  int64_t panel;  ///< The columns of a result that one pass keeps in registers.
+
+  /// Each row of a panel of `b` is dense. An element's terms are summed in order, so its bits do
+  /// not depend on its place in the strip.
+  void (*panels)(const Strip& strip);
+
+  /// Each column of `b` is dense, and `b_stride` from the last.
+  void (*dots)(const Strip& strip);
+};
+
+const Products& products(Dtype dtype);
+
+}  // namespace wootz::cpu

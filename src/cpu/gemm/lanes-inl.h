@@ -1,0 +1,100 @@
+// Vectors of the type that a product sums in, and loads into them from each real dtype.
+#if defined(WOOTZ_CPU_GEMM_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef WOOTZ_CPU_GEMM_LANES_INL_H
+#undef WOOTZ_CPU_GEMM_LANES_INL_H
+#else
+#define WOOTZ_CPU_GEMM_LANES_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+
+#include "scalar/cast.h"
+
+// An array of vectors stays in registers only if each loop over it is unrolled.
+#define WOOTZ_UNROLLED _Pragma("GCC unroll 16")
+
+HWY_BEFORE_NAMESPACE();
+namespace wootz::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class S>
+using Sum = scalar::Wide<S>;
+template <class T>
+using Lanes = hn::ScalableTag<T>;
+template <class T>
+inline constexpr int64_t kLaneCount = hn::MaxLanes(Lanes<T>());
+
+template <class S>
+using HalfLane = scalar::If<scalar::kIs<S, float16_t>, hwy::float16_t, hwy::bfloat16_t>;
+
+template <class S>
+HWY_INLINE auto load_all(const S* from) {
+  const Lanes<Sum<S>> d;
+  if constexpr (!scalar::kIsHalf<S>) {
+    return hn::LoadU(d, from);
+  } else if constexpr (kLaneCount<float> == 1) {
+    return hn::Set(d, scalar::cast<float>(*from));
+  } else {
+    const hn::Rebind<HalfLane<S>, Lanes<float>> half;
+    return hn::PromoteTo(d, hn::LoadU(half, reinterpret_cast<const HalfLane<S>*>(from)));
+  }
+}
+
+/// Reads only `count` elements. The other lanes are 0.
+template <class S>
+HWY_INLINE auto load_first(const S* from, int64_t count) {
+  const Lanes<Sum<S>> d;
+  if constexpr (!scalar::kIsHalf<S> && !HWY_MEM_OPS_MIGHT_FAULT) {
+    return hn::MaskedLoad(hn::FirstN(d, count), d, from);
+  } else if constexpr (HWY_TARGET == HWY_AVX3 && !HWY_MEM_OPS_MIGHT_FAULT) {
+    const hn::Rebind<uint16_t, Lanes<Sum<S>>> bits;
+    const auto* source = reinterpret_cast<const uint16_t*>(from);
+    const hn::Rebind<HalfLane<S>, Lanes<float>> half;
+    return hn::PromoteTo(d, hn::BitCast(half, hn::MaskedLoad(hn::FirstN(bits, count), bits, source)));
+  } else {
+    S padded[kLaneCount<Sum<S>>] = {};
+    std::copy_n(from, count, padded);
+    return load_all(padded);
+  }
+}
+
+#if HWY_TARGET != HWY_SCALAR
+/// Adds the halves of a vector until it has 16 bytes.
+template <class D>
+HWY_INLINE auto sum_blocks(D /*d*/, hn::Vec<D> v) {
+  if constexpr (sizeof v <= 16) {
+    return v;
+  } else {
+    const hn::Half<D> half;
+    return sum_blocks(half, hn::Add(hn::LowerHalf(half, v), hn::UpperHalf(half, v)));
+  }
+}
+#endif
+
+/// The sum of the lanes of each of four vectors.
+template <class T, class V>
+HWY_INLINE void sum_lanes(const V (&v)[4], T* totals) {
+#if HWY_TARGET == HWY_SCALAR
+  for (int j = 0; j < 4; ++j) totals[j] = hn::GetLane(v[j]);
+#else
+  const Lanes<T> d;
+  const auto merge = [d](V a, V b) HWY_ATTR {
+    return hn::Add(hn::InterleaveLower(d, a, b), hn::InterleaveUpper(d, a, b));
+  };
+  const hn::Full128<T> block;
+  if constexpr (sizeof(T) == 4) {
+    hn::StoreU(sum_blocks(d, merge(merge(v[0], v[2]), merge(v[1], v[3]))), block, totals);
+  } else {
+    hn::StoreU(sum_blocks(d, merge(v[0], v[1])), block, totals);
+    hn::StoreU(sum_blocks(d, merge(v[2], v[3])), block, totals + 2);
+  }
+#endif
+}
+
+}  // namespace wootz::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,195 @@
+#include "cpu/gemm/tile.h"
+
+#include <algorithm>
+
+#include "core/threads.h"
+#include "cpu/gemm/kernels.h"
+#include "cpu/gemm/packing.h"
+
+namespace wootz::cpu {
+namespace {
+
+// The rows of `a` that are copied at a time, if they are not dense or not of the sums' dtype.
+constexpr int64_t kPackedRows = 8 * kStripRows;
+// The rows of a streamed `b` that are read side by side, which the CPU's prefetcher can follow.
+constexpr int64_t kStreams = 8;
+constexpr int64_t kDotDepth = 8192;
+// The columns that each strip visits before the next does, while they are in the cache.
+constexpr int64_t kDotColumns = 4;
+
+// `total` cut into equal steps of at most `most`, in multiples of a cache line.
+int64_t even_step(int64_t total, int64_t most) {
+  return total <= most ? total : ceil_div(ceil_div(total, ceil_div(total, most)), 16) * 16;
+}
+
+// One block of a tile's depth, and of its rows. All but `b` are of the sums' dtype, and have
+// dense rows.
+struct Block {
+  int64_t rows;
+  int64_t depth;
+  Matrix a;
+  Matrix c;
+  Matrix addend;
+};
+
+class Tile {
+ public:
+  Tile(const Gemm& tile, Method method)
+      : tile_(tile),
+        method_(method),
+        size_(size_of(tile.dtype)),
+        sum_size_(size_of(sum_dtype(tile.dtype))),
+        parts_(tile.dtype == complex64 ? 2 : 1),
+        kernels_(products(method == Method::packed ? lane_dtype(tile.dtype) : tile.dtype)) {}
+
+  void run(Matrix sums, Matrix addend) {
+    const int64_t most = method_ == Method::dots ? kDotDepth : kDepthBytes / sum_size_;
+    const int64_t step = even_step(tile_.k, most);
+    const bool dense = size_ == sum_size_ && (tile_.a.column_stride == 1 || tile_.k == 1);
+    const int64_t height = dense ? tile_.m : kPackedRows;
+    for (int64_t p = 0; p < tile_.k; p += step, addend = sums, beta_ = 1) {
+      const int64_t depth = std::min(step, tile_.k - p);
+      const Matrix b = right(p, depth);
+      for (int64_t row = 0; row < tile_.m; row += height) {
+        Block block{std::min(height, tile_.m - row), depth, tile_.a.from(row, p, size_),
+                    sums.from(row, 0, sum_size_), offset(addend, row, 0)};
+        if (!dense) {
+          std::byte* copy = scratch(Scratch::left, block.rows * depth * sum_size_);
+          pack_rows(tile_.dtype, copy, block.a, block.rows, depth);
+          block.a = {copy, depth};
+        }
+        multiply(block, b);
+      }
+    }
+  }
+
+ private:
+  Matrix offset(Matrix addend, int64_t row, int64_t column) const {
+    return addend.data == nullptr ? addend : addend.from(row, column, sum_size_);
+  }
+
+  Matrix right(int64_t p, int64_t depth) const {
+    const Matrix b = tile_.b.from(p, 0, size_);
+    if (method_ != Method::packed) return b;
+    const int64_t panel = kernels_.panel;
+    std::byte* panels = scratch(Scratch::right,
+                                ceil_div(tile_.n * parts_, panel) * panel * depth * sum_size_);
+    pack_panels(tile_.dtype, panels, b, depth, tile_.n, panel);
+    return {panels, panel, depth * parts_};
+  }
+
+  void multiply(const Block& block, Matrix b) const {
+    if (method_ == Method::streamed) {
+      for (int64_t p = 0; p < block.depth; p += kStreams) {
+        strips({block.rows, std::min(kStreams, block.depth - p), block.a.from(0, p, sum_size_),
+                block.c, p == 0 ? block.addend : block.c},
+               b.from(p, 0, size_), tile_.n, p == 0 ? beta_ : 1);
+      }
+    } else if (method_ == Method::dots && block.rows > kStripRows) {
+      for (int64_t column = 0; column < tile_.n; column += kDotColumns) {
+        strips({block.rows, block.depth, block.a, block.c.from(0, column, sum_size_),
+                offset(block.addend, 0, column)},
+               b.from(0, column, size_), std::min(kDotColumns, tile_.n - column), beta_);
+      }
+    } else {
+      strips(block, b, tile_.n, beta_);
+    }
+  }
+
+  void strips(const Block& block, Matrix b, int64_t columns, double beta) const {
+    const bool dots = method_ == Method::dots;
+    const void* a[kStripRows];
+    Strip strip{.columns = columns * parts_,
+                .depth = block.depth * parts_,
+                .pieces = 1,
+                .a = a,
+                .a_stride = 1,
+                .b = b.data,
+                .b_stride = dots ? b.column_stride : b.row_stride,
+                .panel_stride = kernels_.panel * b.column_stride,
+                .c_stride = block.c.row_stride * parts_,
+                .addend_stride = block.addend.row_stride * parts_,
+                .alpha = tile_.alpha,
+                .beta = beta};
+    for (int64_t row = 0; row < block.rows; row += strip.rows) {
+      // A strip of one or two rows has too few sums to hide their latency.
+      const int64_t left = block.rows - row;
+      strip.rows = left <= kStripRows ? left : left <= kStripRows + 2 ? 4 : kStripRows;
+      for (int64_t i = 0; i < strip.rows; ++i) a[i] = block.a.from(row + i, 0, sum_size_).data;
+      strip.c = const_cast<void*>(block.c.from(row, 0, sum_size_).data);
+      strip.addend = offset(block.addend, row, 0).data;
+      (dots ? kernels_.dots : kernels_.panels)(strip);
+    }
+  }
+
+  const Gemm& tile_;
+  Method method_;
+  int64_t size_;
+  int64_t sum_size_;
+  int64_t parts_;  // The lanes of an element.
+  const Products& kernels_;
+  double beta_ = tile_.beta;
+};
+
+}  // namespace
+
+void multiply_tile(const Gemm& tile, Method method, bool wide) {
+  const bool narrow = size_of(tile.dtype) == 2;
+  const auto dense = [&](Matrix matrix) { return matrix.column_stride == 1 || tile.n == 1; };
+  const auto block = [&] {
+    return scratch(Scratch::sums, tile.m * tile.n * size_of(sum_dtype(tile.dtype)));
+  };
+  Matrix addend = tile.addend;
+  if (addend.data != nullptr && (narrow || !dense(addend))) {
+    std::byte* copy = block();
+    pack_rows(tile.dtype, copy, addend, tile.m, tile.n);
+    addend = {copy, tile.n};
+  }
+  if ((wide || !narrow) && dense(tile.c)) return Tile(tile, method).run(tile.c, addend);
+  std::byte* sums = block();
+  Tile(tile, method).run({sums, tile.n}, addend);
+  unpack_rows(tile.dtype, tile.c, sums, tile.m, tile.n);
+}
+
+PackedMatrix::PackedMatrix(Dtype dtype, Matrix b, int64_t k, int64_t n)
+    : dtype_(sum_dtype(dtype)), k_(k), n_(n) {
+  const int64_t panel = products(dtype_).panel;
+  const int64_t bytes = panel * k * size_of(dtype_);
+  panels_ = allocate_host(ceil_div(n, panel) * bytes);
+  const int64_t grain = ceil_div(int64_t{1} << 17, bytes) * panel;
+  parallel_ranges(n, grain, [&](int64_t begin, int64_t end, int /*thread*/) {
+    pack_panels(dtype, panels_.data() + begin / panel * bytes, b.from(0, begin, size_of(dtype)), k,
+                end - begin, panel);
+  });
+}
+
+void PackedMatrix::multiply(const void* const* rows, int64_t m, int64_t pieces, void* c,
+                            int64_t c_stride, bool accumulate) const {
+  const Products& kernels = products(dtype_);
+  const int64_t size = size_of(dtype_);
+  const int64_t depth = k_ / pieces;
+  const int64_t step = std::max<int64_t>(1, 2 * kDepthBytes / (depth * size));
+  Strip strip{.depth = depth,
+              .a_stride = pieces,
+              .b_stride = kernels.panel,
+              .c_stride = c_stride,
+              .addend_stride = c_stride,
+              .alpha = 1,
+              .beta = 1};
+  for (int64_t column = 0; column < n_; column += kernels.panel) {
+    strip.columns = std::min(kernels.panel, n_ - column);
+    for (int64_t piece = 0; piece < pieces; piece += step) {
+      strip.pieces = std::min(step, pieces - piece);
+      strip.b = panels_.data() + (column * k_ + piece * depth * kernels.panel) * size;
+      for (int64_t row = 0; row < m; row += kStripRows) {
+        strip.rows = std::min(kStripRows, m - row);
+        strip.a = rows + row * pieces + piece;
+        strip.c = static_cast<std::byte*>(c) + (row * c_stride + column) * size;
+        strip.addend = accumulate || piece > 0 ? strip.c : nullptr;
+        kernels.panels(strip);
+      }
+    }
+  }
+}
+
+}  // namespace wootz::cpu
