@@ -2,8 +2,9 @@
 
 #include "wootz/products.h"
 
+#include <nanobind/stl/string.h>
+
 #include "bindings.h"
-#include "errors.h"
 
 namespace wootz::python {
 namespace {
@@ -32,8 +33,8 @@ auto einsum_path_of(const std::string& subscripts, const nb::args& operands) {
   return nb::make_tuple(steps, report);
 }
 
-array tensordot_over(const array& a, const array& b, const std::variant<int, std::vector<Axes>>& axes,
-                     Where s) {
+array tensordot_over(const array& a, const array& b,
+                     const std::variant<int, std::vector<Axes>>& axes, Where s) {
   if (const int* count = std::get_if<int>(&axes)) return tensordot(a, b, *count, s);
   const auto& lists = std::get<std::vector<Axes>>(axes);
   if (lists.size() != 2) {
@@ -44,9 +45,10 @@ array tensordot_over(const array& a, const array& b, const std::variant<int, std
 }
 
 void bind_matrix_products(nb::module_& m) {
-  m.def("matmul", matmul, "a"_a, "b"_a, nb::kw_only(), stream_argument(),
-        "`a @ b`. The last two axes are matrices and the others broadcast. A vector is a row on\n"
-        "the left and a column on the right. The promoted dtype must be floating-point or complex.");
+  m.def(
+      "matmul", matmul, "a"_a, "b"_a, nb::kw_only(), stream_argument(),
+      "`a @ b`. The last two axes are matrices and the others broadcast. A vector is a row on\n"
+      "the left and a column on the right. The promoted dtype must be floating-point or complex.");
   m.def("addmm", addmm, "c"_a, "a"_a, "b"_a, "alpha"_a = 1.0, "beta"_a = 1.0, nb::kw_only(),
         stream_argument(),
         "`alpha * (a @ b) + beta * c` in one pass, where `c` broadcasts to the product.");
@@ -55,11 +57,12 @@ void bind_matrix_products(nb::module_& m) {
         "Products of the matrices that the indices pick, by flat position in the leading axes of\n"
         "`a` and of `b`. The indices broadcast. Equal indices share one pass over their matrix,\n"
         "with or without `sorted_indices`.");
-  m.def("block_masked_mm", block_masked_mm, "a"_a, "b"_a, "block_size"_a = 64,
-        "mask_out"_a = nb::none(), "mask_lhs"_a = nb::none(), "mask_rhs"_a = nb::none(),
-        nb::kw_only(), stream_argument(),
-        "`a @ b` with masks for the result, `a` and `b`, which have an element for each square\n"
-        "block of `block_size`, 32 or 64. A bool mask keeps or zeroes a block; any other scales it.");
+  m.def(
+      "block_masked_mm", block_masked_mm, "a"_a, "b"_a, "block_size"_a = 64,
+      "mask_out"_a = nb::none(), "mask_lhs"_a = nb::none(), "mask_rhs"_a = nb::none(),
+      nb::kw_only(), stream_argument(),
+      "`a @ b` with masks for the result, `a` and `b`, which have an element for each square\n"
+      "block of `block_size`, 32 or 64. A bool mask keeps or zeroes a block; any other scales it.");
   m.def("segmented_mm", segmented_mm, "a"_a, "b"_a, "segments"_a, nb::kw_only(), stream_argument(),
         "`a[:, start:stop] @ b[start:stop]` for each pair in the last axis of `segments`.");
 }

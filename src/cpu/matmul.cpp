@@ -32,8 +32,9 @@ template <class Body>
 void share(int64_t count, const Gemm& typical, const Body& body) {
   const double each = gemm_cost(typical);
   if (count == 1 || (count < 64 && each > 16 * kGemmTaskCost)) return body(0, count, gemm);
-  parallel_ranges(count, static_cast<int64_t>(kGemmTaskCost / each) + 1,
-                  [&](int64_t begin, int64_t end, int /*thread*/) { body(begin, end, gemm_serial); });
+  parallel_ranges(
+      count, static_cast<int64_t>(kGemmTaskCost / each) + 1,
+      [&](int64_t begin, int64_t end, int /*thread*/) { body(begin, end, gemm_serial); });
 }
 
 // One axis of a batch, and the strides of `a`, `b` and the addend along it.
@@ -46,9 +47,10 @@ using Batch = SmallVector<BatchAxis, 4>;
 // The axes longer than 1, innermost first, and merged where every input walks them as one.
 Batch batch_axes(const Stage& stage, const RoutineStage& call) {
   Batch batch;
-  const size_t rank = std::max_element(call.shapes.begin(), call.shapes.end(), [](auto& a, auto& b) {
-                        return a.size() < b.size();
-                      })->size();
+  const size_t rank =
+      std::max_element(call.shapes.begin(), call.shapes.end(), [](auto& a, auto& b) {
+        return a.size() < b.size();
+      })->size();
   for (size_t back = 3; back <= rank; ++back) {
     BatchAxis axis{1, {}};
     for (size_t i = 0; i < call.shapes.size(); ++i) {

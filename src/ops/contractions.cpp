@@ -12,7 +12,9 @@ namespace {
 array sum_products(const array& a, const array& b, Stream stream) {
   const Dtype dtype = promote_types(a.dtype(), b.dtype());
   if (dtype != float16 && dtype != bfloat16) return sum(multiply(a, b, stream), -1, false, stream);
-  const auto wide = [&](const array& x) { return astype(astype(x, dtype, stream), float32, stream); };
+  const auto wide = [&](const array& x) {
+    return astype(astype(x, dtype, stream), float32, stream);
+  };
   return astype(sum(multiply(wide(a), wide(b), stream), -1, false, stream), dtype, stream);
 }
 

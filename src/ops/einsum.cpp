@@ -113,14 +113,14 @@ std::pair<std::vector<std::vector<int>>, std::string> einsum_path(
     loops = std::max(loops, step.involved.count());
     total += operations(equation, step.operands.size(), step.involved, step.kept);
   }
-  return {path,
-          fmt::format("  Complete contraction:  {}\n"
-                      "         Naive scaling:  {}\n"
-                      "     Optimized scaling:  {}\n"
-                      "      Naive FLOP count:  {:.0f}\n"
-                      "  Optimized FLOP count:  {:.0f}\n",
-                      subscripts, all.count(), loops,
-                      operations(equation, operands.size(), all, label_set(equation.output)), total)};
+  return {path, fmt::format("  Complete contraction:  {}\n"
+                            "         Naive scaling:  {}\n"
+                            "     Optimized scaling:  {}\n"
+                            "      Naive FLOP count:  {:.0f}\n"
+                            "  Optimized FLOP count:  {:.0f}\n",
+                            subscripts, all.count(), loops,
+                            operations(equation, operands.size(), all, label_set(equation.output)),
+                            total)};
 }
 
 }  // namespace wootz

@@ -22,8 +22,16 @@ constexpr int64_t kBlockBytes = 384 << 10;
 constexpr int64_t kTileRows = 256 * kStripRows;
 
 Gemm transposed(const Gemm& g) {
-  return {g.dtype, g.n, g.m, g.k, g.b.transposed(), g.a.transposed(), g.c.transposed(),
-          g.addend.transposed(), g.alpha, g.beta};
+  return {g.dtype,
+          g.n,
+          g.m,
+          g.k,
+          g.b.transposed(),
+          g.a.transposed(),
+          g.c.transposed(),
+          g.addend.transposed(),
+          g.alpha,
+          g.beta};
 }
 
 // The product or its transpose: the one with few rows if there is one, else with dense rows of `c`.

@@ -17,8 +17,9 @@ struct Matrix {
   Matrix transposed() const { return {data, column_stride, row_stride}; }
   /// The matrix that starts at that element, if each has `size` bytes.
   Matrix from(int64_t row, int64_t column, int64_t size) const {
-    return {static_cast<const std::byte*>(data) + (row * row_stride + column * column_stride) * size,
-            row_stride, column_stride};
+    return {
+        static_cast<const std::byte*>(data) + (row * row_stride + column * column_stride) * size,
+        row_stride, column_stride};
   }
 };
 

@@ -53,7 +53,8 @@ HWY_INLINE auto load_first(const S* from, int64_t count) {
     const hn::Rebind<uint16_t, Lanes<Sum<S>>> bits;
     const auto* source = reinterpret_cast<const uint16_t*>(from);
     const hn::Rebind<HalfLane<S>, Lanes<float>> half;
-    return hn::PromoteTo(d, hn::BitCast(half, hn::MaskedLoad(hn::FirstN(bits, count), bits, source)));
+    return hn::PromoteTo(d,
+                         hn::BitCast(half, hn::MaskedLoad(hn::FirstN(bits, count), bits, source)));
   } else {
     S padded[kLaneCount<Sum<S>>] = {};
     std::copy_n(from, count, padded);

@@ -20,7 +20,8 @@ void pack_rows(Dtype dtype, void* to, Matrix from, int64_t rows, int64_t columns
 void unpack_rows(Dtype dtype, Matrix to, const void* from, int64_t rows, int64_t columns);
 
 /// Copies `b` to panels of `panel` lanes by `depth` rows, one after another. A complex x + iy
-/// becomes the square [x, y; -y, x], so that a real product of interleaved parts is the complex one.
+/// becomes the square [x, y; -y, x], so that a real product of interleaved parts is the complex
+/// one.
 void pack_panels(Dtype dtype, void* to, Matrix b, int64_t depth, int64_t columns, int64_t panel);
 
 }  // namespace wootz::cpu

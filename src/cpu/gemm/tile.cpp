@@ -72,8 +72,8 @@ class Tile {
     const Matrix b = tile_.b.from(p, 0, size_);
     if (method_ != Method::packed) return b;
     const int64_t panel = kernels_.panel;
-    std::byte* panels = scratch(Scratch::right,
-                                ceil_div(tile_.n * parts_, panel) * panel * depth * sum_size_);
+    std::byte* panels =
+        scratch(Scratch::right, ceil_div(tile_.n * parts_, panel) * panel * depth * sum_size_);
     pack_panels(tile_.dtype, panels, b, depth, tile_.n, panel);
     return {panels, panel, depth * parts_};
   }
