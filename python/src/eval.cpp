@@ -4,14 +4,10 @@
 
 #include "bindings.h"
 #include "gil.h"
+#include "trees.h"
 
 namespace wootz::python {
-namespace {
 
-using Leaves = SmallVector<array, 8>;
-
-// Finds the arrays in nested lists, tuples and dicts. It runs no Python code, so they cannot
-// change.
 void collect(PyObject* tree, Leaves& leaves) {
   if (const array* a = as_array(tree)) {
     leaves.push_back(*a);
@@ -33,6 +29,8 @@ void collect(PyObject* tree, Leaves& leaves) {
     }
   }
 }
+
+namespace {
 
 void eval_trees(const nb::args& trees) {
   Leaves leaves;

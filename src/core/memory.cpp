@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cstdint>
@@ -22,12 +23,14 @@ constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kLargeBlock = size_t{64} << 10;
 constexpr size_t kMaxCachedBlocks = 256;
 
+constinit MemoryLedger ledger;
+
 // Aligns inside a plain malloc, which is several times faster than aligned_alloc. The byte before
 // the data holds the distance back.
 class SmallBlocks final : public MemorySource {
  public:
   Memory allocate(size_t bytes) {
-    auto* block = static_cast<std::byte*>(std::malloc(bytes + kAlignment));
+    auto* block = static_cast<std::byte*>(std::malloc(bytes + kHostPadding + kAlignment));
     if (block == nullptr) return {};
     const size_t gap = kAlignment - reinterpret_cast<uintptr_t>(block) % kAlignment;
     block[gap - 1] = static_cast<std::byte>(gap);
@@ -47,13 +50,11 @@ class LargeBlocks final : public MemorySource {
   }
 
   Memory allocate(size_t bytes) {
-    // Eight sizes to each doubling, so that shapes that drift still reuse blocks. Pages past the
-    // requested size are never touched.
-    bytes += kPage;
-    const size_t step = std::bit_floor(bytes) / 8;
-    bytes = (bytes + step - 1) / step * step;
-    std::byte* data = reuse(bytes);
-    if (data == nullptr) data = map(bytes);
+    std::byte* data = reuse(block_size(bytes));
+    if (data == nullptr) {
+      shrink(ledger.cache_allowance(bytes));
+      data = map(block_size(bytes), bytes);
+    }
     if (data == nullptr) return {};
     // Arrays that start at different places in a page do not compete for the same cache sets.
     return {data + stagger_.fetch_add(11 * kAlignment, std::memory_order_relaxed) % kPage, bytes,
@@ -62,20 +63,33 @@ class LargeBlocks final : public MemorySource {
 
   void release(std::byte* data, size_t bytes) noexcept override {
     const std::lock_guard lock(mutex_);
-    cache_.emplace_front(data - reinterpret_cast<uintptr_t>(data) % kPage, bytes);
-    cached_ += bytes;
-    shrink(limit_);
+    cache_.emplace_front(data - reinterpret_cast<uintptr_t>(data) % kPage, block_size(bytes));
+    cached_ += block_size(bytes);
+    evict(std::min(limit_, ledger.cache_allowance()));
   }
 
-  void clear() {
+  size_t cached() {
     const std::lock_guard lock(mutex_);
-    shrink(0);
+    return cached_;
+  }
+
+  void shrink(size_t limit) {
+    const std::lock_guard lock(mutex_);
+    evict(limit);
   }
 
  private:
   LargeBlocks() {
     const auto unlock = [] { instance().mutex_.unlock(); };
     pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
+  }
+
+  // Eight sizes to each doubling, so that shapes that drift still reuse blocks. Pages past the
+  // requested size are never touched.
+  static size_t block_size(size_t bytes) {
+    bytes += kHostPadding + kPage;
+    const size_t step = std::bit_floor(bytes) / 8;
+    return (bytes + step - 1) / step * step;
   }
 
   std::byte* reuse(size_t bytes) {
@@ -90,7 +104,7 @@ class LargeBlocks final : public MemorySource {
     return nullptr;
   }
 
-  static std::byte* map(size_t bytes) {
+  static std::byte* map(size_t bytes, size_t wanted) {
     const size_t slack = bytes >= kHugePage ? kHugePage : 0;
     void* mapped =
         mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -100,11 +114,13 @@ class LargeBlocks final : public MemorySource {
     const size_t gap = -reinterpret_cast<uintptr_t>(data) % kHugePage;
     if (gap > 0) munmap(data, gap);
     munmap(data + gap + bytes, slack - gap);
-    madvise(data + gap, bytes, MADV_HUGEPAGE);
+    // A last huge page for a sliver would add an eighth to an array of 16 MiB.
+    const size_t huge = (wanted + kHugePage * 3 / 4) / kHugePage * kHugePage;
+    madvise(data + gap, std::min(bytes, huge), MADV_HUGEPAGE);
     return data + gap;
   }
 
-  void shrink(size_t limit) {
+  void evict(size_t limit) {
     while (cached_ > limit || cache_.size() > kMaxCachedBlocks) {
       munmap(cache_.back().first, cache_.back().second);
       cached_ -= cache_.back().second;
@@ -126,11 +142,35 @@ Memory try_allocate(size_t bytes) {
 
 }  // namespace
 
+size_t MemoryLedger::cache_allowance(size_t coming) const {
+  const size_t most = limit;
+  return std::min<size_t>(cache_limit, most - std::min(most, active + coming));
+}
+
+MemoryLedger& memory_ledger() { return ledger; }
+
+Memory::Memory(std::byte* data, size_t bytes, MemorySource* source)
+    : data_(data), bytes_(bytes), source_(source) {
+  if (source == nullptr) return;
+  const size_t active = ledger.active += bytes;
+  size_t peak = ledger.peak;
+  while (peak < active && !ledger.peak.compare_exchange_weak(peak, active)) {
+  }
+}
+
+void Memory::release() noexcept {
+  ledger.active -= bytes_;
+  source_->release(data_, bytes_);
+}
+
+size_t host_cache_size() { return LargeBlocks::instance().cached(); }
+void shrink_host_cache(size_t bytes) { LargeBlocks::instance().shrink(bytes); }
+
 Memory allocate_host(size_t bytes) {
-  Memory memory = try_allocate(bytes + kHostPadding);
+  Memory memory = try_allocate(bytes);
   if (memory.data() != nullptr) return memory;
-  LargeBlocks::instance().clear();
-  memory = try_allocate(bytes + kHostPadding);
+  shrink_host_cache(0);
+  memory = try_allocate(bytes);
   if (memory.data() != nullptr) return memory;
   throw OutOfMemory(fmt::format("[eval] Cannot allocate {} bytes of host memory.", bytes));
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <new>
 #include <string>
 #include <utility>
@@ -16,12 +18,26 @@ class MemorySource {
   ~MemorySource() = default;
 };
 
-/// Owns a block of host or device memory.
+/// The process's use of memory, on all devices together, and the limits on its caches.
+struct alignas(64) MemoryLedger {
+  static constexpr size_t kNoLimit = SIZE_MAX;
+
+  /// The most that a device may keep cached, once `coming` more bytes are active.
+  size_t cache_allowance(size_t coming = 0) const;
+
+  std::atomic<size_t> active = 0;  ///< The bytes of every Memory that has a source.
+  std::atomic<size_t> peak = 0;
+  std::atomic<size_t> limit = kNoLimit;
+  std::atomic<size_t> cache_limit = kNoLimit;
+};
+
+MemoryLedger& memory_ledger();
+
+/// Owns a block of host or device memory, or with no source, refers to another library's.
 class Memory {
  public:
   Memory() = default;
-  Memory(std::byte* data, size_t bytes, MemorySource* source)
-      : data_(data), bytes_(bytes), source_(source) {}
+  Memory(std::byte* data, size_t bytes, MemorySource* source);
   Memory(Memory&& other) noexcept { *this = std::move(other); }
   Memory& operator=(Memory&& other) noexcept {
     std::swap(data_, other.data_);
@@ -30,7 +46,7 @@ class Memory {
     return *this;
   }
   ~Memory() {
-    if (source_ != nullptr) source_->release(data_, bytes_);
+    if (source_ != nullptr) release();
   }
 
   template <class T = std::byte>
@@ -39,6 +55,8 @@ class Memory {
   }
 
  private:
+  void release() noexcept;
+
   std::byte* data_ = nullptr;
   size_t bytes_ = 0;
   MemorySource* source_ = nullptr;
@@ -61,5 +79,9 @@ inline constexpr size_t kHostPadding = 64;
 /// Uninitialised host memory, aligned to 64 bytes. Large blocks sit on huge pages and are cached,
 /// so scratch space is cheap. Throws OutOfMemory after emptying the cache and trying again.
 Memory allocate_host(size_t bytes);
+
+size_t host_cache_size();
+/// Gives cached blocks back to the system, until at most `bytes` are left.
+void shrink_host_cache(size_t bytes);
 
 }  // namespace wootz

@@ -36,6 +36,8 @@ std::string model_name() {
 class Cpu final : public Backend {
  public:
   Memory allocate(size_t bytes) override { return allocate_host(bytes); }
+  size_t cache_size() override { return host_cache_size(); }
+  void shrink_cache(size_t bytes) override { shrink_host_cache(bytes); }
   void upload(std::byte* device, const std::byte* host, size_t bytes) override {
     std::memcpy(device, host, bytes);
   }

@@ -66,6 +66,14 @@ Queue& Gpu::queue() {
 
 Memory Gpu::allocate(size_t bytes) { return queue().pool.allocate(bytes); }
 
+size_t Gpu::cache_size() {
+  return queue_ == nullptr || is_forked_child() ? 0 : queue().pool.cache_size();
+}
+
+void Gpu::shrink_cache(size_t bytes) {
+  if (queue_ != nullptr && !is_forked_child()) queue().pool.shrink_cache(bytes);
+}
+
 void Gpu::upload(std::byte* device, const std::byte* host, size_t bytes) {
   cuda::upload(queue(), device, host, bytes);
 }

@@ -18,6 +18,8 @@ class Gpu final : public Backend {
   Queue& queue();
 
   Memory allocate(size_t bytes) override;
+  size_t cache_size() override;
+  void shrink_cache(size_t bytes) override;
   void upload(std::byte* device, const std::byte* host, size_t bytes) override;
   void download(std::byte* host, const std::byte* device, size_t bytes) override;
   void synchronize() override;

@@ -37,6 +37,7 @@ Memory Pool::allocate(size_t bytes) {
   std::byte* data = reuse(size);
   if (data == nullptr && size <= capacity_) {
     const ContextScope scope(context_);
+    shrink_cache(memory_ledger().cache_allowance(size));
     empty_lists_over(capacity_ / 16);
     data = ask_driver(size);
     if (data == nullptr) {
@@ -56,6 +57,26 @@ void Pool::release(std::byte* data, size_t bytes) noexcept {
   const std::lock_guard lock(mutex_);
   lists_[bytes].push_back(data);
   listed_bytes_ += bytes;
+}
+
+size_t Pool::cache_size() {
+  const ContextScope scope(context_);
+  const auto bytes = [this](cudaMemPoolAttr attribute) {
+    uint64_t value = 0;
+    check(cudaMemPoolGetAttribute(driver_pool_, attribute, &value), "Measuring the memory pool");
+    return value;
+  };
+  const uint64_t used = bytes(cudaMemPoolAttrUsedMemCurrent);
+  const uint64_t reserved = bytes(cudaMemPoolAttrReservedMemCurrent);
+  const std::lock_guard lock(mutex_);
+  return listed_bytes_ + reserved - std::min(used, reserved);
+}
+
+void Pool::shrink_cache(size_t bytes) {
+  if (bytes >= capacity_ || cache_size() <= bytes) return;
+  const ContextScope scope(context_);
+  empty_lists_over(0);
+  trim();
 }
 
 std::byte* Pool::reuse(size_t bytes) {

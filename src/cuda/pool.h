@@ -23,6 +23,11 @@ class Pool final : public MemorySource {
   Memory allocate(size_t bytes);
   void release(std::byte* data, size_t bytes) noexcept override;
 
+  /// The lists, and what the driver's pool holds unused.
+  size_t cache_size();
+  /// Gives all of that back to the device, if it is more than `bytes`.
+  void shrink_cache(size_t bytes);
+
  private:
   std::byte* reuse(size_t bytes);
   /// Null if the device has no room.

@@ -41,6 +41,13 @@ class Backend {
   /// Throws OutOfMemory after emptying the caches and trying again.
   virtual Memory allocate(size_t bytes) = 0;
 
+  /// The bytes that are kept for reuse and that nothing uses.
+  virtual size_t cache_size() = 0;
+
+  /// Gives cached memory back, if there is more than `bytes` of it. The back end keeps to
+  /// MemoryLedger::cache_allowance by itself whenever it takes new memory.
+  virtual void shrink_cache(size_t bytes) = 0;
+
   /// Copies in order with the device's stages. `host` may be reused on return.
   virtual void upload(std::byte* device, const std::byte* host, size_t bytes) = 0;
 
