@@ -1,0 +1,155 @@
+"""Loading and saving, with the files in the page cache.
+
+JAX has no formats of its own and sits out. NumPy and PyTorch use the `safetensors` package.
+"""
+
+import functools
+import importlib
+import os
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bench import problems
+from bench.problems import Problem
+from bench.row import Array, Module, Row, ways
+
+TENSORS = 6
+FOLDERS: list[tempfile.TemporaryDirectory[str]] = []  # One for each trial, removed at exit.
+
+
+@functools.cache
+def safetensors(library: str) -> Module:
+    return importlib.import_module(f"safetensors.{library}")
+
+
+def named(arrays: Any) -> dict[str, Array]:
+    return {f"layers.{i}.weight": a for i, a in enumerate(arrays)}
+
+
+def in_order(loaded: Any) -> tuple[Array, ...]:
+    return tuple(loaded[name] for name in sorted(loaded))
+
+
+def drawn(extension: str, tensors: int, write: Callable[..., Any] | None = None) -> Any:
+    """Draws the arrays, and the path of a file that holds them if there is a way to `write` it."""
+
+    def draw(rng: np.random.Generator, size: int) -> Problem:
+        shapes = [problems.any_shape(rng, size) for _ in range(tensors)]
+        problem = problems.of_floats(rng, *shapes, spreads=["normal", "many ties"])
+        folder = tempfile.TemporaryDirectory(prefix="wootz-bench-")
+        FOLDERS.append(folder)
+        problem.options["path"] = os.path.join(folder.name, f"arrays.{extension}")
+        if write:
+            write(problem.options["path"], problem.inputs)
+        return problem
+
+    return draw
+
+
+def last_value(xp: Module, path: str) -> Array:
+    """What a file ends with, which shows at little cost that it was saved."""
+    descriptor = os.open(path, os.O_RDONLY)
+    end = os.pread(descriptor, 4, os.fstat(descriptor).st_size - 4)
+    os.close(descriptor)
+    return xp.asarray(np.frombuffer(bytearray(end), np.float32))
+
+
+def save(xp: Module, a: Array, path: str) -> Array:
+    xp.save(path, a)
+    return last_value(xp, path)
+
+
+def save_safetensors(xp: Module, *arrays: Array, path: str) -> Array:
+    xp.save_safetensors(path, named(arrays))
+    return last_value(xp, path)
+
+
+def save_file(xp: Module, *arrays: Array, path: str) -> Array:
+    safetensors(xp.__name__).save_file(named(arrays), path)
+    return last_value(xp, path)
+
+
+def load_all(xp: Module, *_: Array, path: str) -> tuple[Array, ...]:
+    return in_order(xp.load(path))
+
+
+def numpy_load_file(_: Module, *_arrays: Array, path: str) -> tuple[Array, ...]:
+    return in_order(safetensors("numpy").load_file(path))
+
+
+def torch_load_file(_: Module, *_arrays: Array, path: str) -> tuple[Array, ...]:
+    """`load_file` only maps the file, so each tensor is copied in order to be read."""
+    return tuple(x.clone() for x in in_order(safetensors("torch").load_file(path)))
+
+
+def round_trip(name: str) -> Callable[..., Any]:
+    def program(xp: Module, a: Array, path: str) -> Array:
+        getattr(xp, name)(path, a=a)
+        return xp.load(path)["a"]
+
+    return program
+
+
+def the_inputs(_: Module, *arrays: Array, path: str) -> tuple[Array, ...]:
+    return arrays
+
+
+def their_last_value(_: Module, *arrays: Array, path: str) -> Array:
+    return arrays[-1].ravel()[-1:]
+
+
+def file_row(key: str, title: str, draw: Any, program: Any, reference: Any, **peers: Any) -> Row:
+    others = {"torch": [], "torch.compile": [], "jax": []}
+    return Row(key, title, "files", draw, program, others | peers, reference)
+
+
+ROWS = [
+    file_row(
+        "load-npy",
+        "load, npy",
+        drawn("npy", 1, lambda path, arrays: np.save(path, *arrays)),
+        lambda xp, _, path: xp.load(path),
+        the_inputs,
+    ),
+    file_row("save-npy", "save, npy", drawn("npy", 1), save, their_last_value),
+    file_row(
+        "load-safetensors",
+        f"load, {TENSORS} safetensors",
+        drawn(
+            "safetensors",
+            TENSORS,
+            lambda path, arrays: safetensors("numpy").save_file(named(arrays), path),
+        ),
+        load_all,
+        the_inputs,
+        numpy=ways(numpy_load_file),
+        torch=ways(torch_load_file),
+    ),
+    file_row(
+        "save-safetensors",
+        f"save, {TENSORS} safetensors",
+        drawn("safetensors", TENSORS),
+        save_safetensors,
+        their_last_value,
+        numpy=ways(save_file),
+        torch=ways(save_file),
+    ),
+    file_row(
+        "load-npz",
+        "load, npz",
+        drawn("npz", 1, lambda path, arrays: np.savez(path, *arrays)),
+        load_all,
+        the_inputs,
+    ),
+    file_row("savez", "savez, then load", drawn("npz", 1), round_trip("savez"), the_inputs),
+    file_row(
+        "savez-compressed",
+        "savez_compressed, then load",
+        drawn("npz", 1),
+        round_trip("savez_compressed"),
+        the_inputs,
+    ),
+]
