@@ -11,7 +11,8 @@
 namespace wootz {
 
 /// `widths` has the count before and after each axis, or one pair for all. `mode` is "constant",
-/// "edge", "reflect" (without repeating the edge) or "symmetric".
+/// "edge", "reflect" (without repeating the edge) or "symmetric". An axis is reflected at most 2^20
+/// times.
 array pad(const array& a, const std::vector<std::pair<int64_t, int64_t>>& widths,
           const array& value = array(0), const std::string& mode = "constant", Where s = {});
 array pad(const array& a, int64_t width, const array& value = array(0),

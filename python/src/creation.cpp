@@ -115,6 +115,13 @@ void bind_creation(nb::module_& m) {
         "`stop`.\n"
         "Integers give int32, or int64 if they need it, and floats give float32.");
   m.def(
+      "arange",
+      [](Bound stop, std::optional<Bound> step, Dtype dtype, Where s) {
+        return range({}, stop, step, dtype, s);
+      },
+      "stop"_a, "step"_a.none(), "dtype"_a, nb::kw_only(), stream_argument(),
+      "The same from 0, with the dtype in third place.");
+  m.def(
       "linspace",
       [](double start, double stop, int64_t num, bool endpoint, OptionalDtype dtype, Where s) {
         return linspace(start, stop, num, endpoint, dtype.value_or(float32), s);

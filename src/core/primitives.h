@@ -111,6 +111,7 @@ struct RandomBits;
 struct Compact;
 struct Search;
 struct Read;
+struct Splice;
 
 template <class... Work>
 using OneOf = std::variant<std::shared_ptr<const Work>...>;
@@ -118,7 +119,8 @@ using OneOf = std::variant<std::shared_ptr<const Work>...>;
 /// Work that fuses with nothing: it reads whole inputs, none of them empty, and fills a new
 /// row-major output.
 struct Routine {
-  OneOf<Matmul, Convolution, Fourier, Hadamard, Factor, RandomBits, Compact, Search, Read> work;
+  OneOf<Matmul, Convolution, Fourier, Hadamard, Factor, RandomBits, Compact, Search, Read, Splice>
+      work;
   const char* caller;
   uint32_t dense;  ///< A bit for each input that must be row-major. Others have any strides.
 };

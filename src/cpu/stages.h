@@ -22,5 +22,6 @@ void run(const Stage& stage, const RoutineStage& call, const RandomBits& work);
 void run(const Stage& stage, const RoutineStage& call, const Compact& work);
 void run(const Stage& stage, const RoutineStage& call, const Search& work);
 void run(const Stage& stage, const RoutineStage& call, const Read& work);
+void run(const Stage& stage, const RoutineStage& call, const Splice& work);
 
 }  // namespace wootz::cpu

@@ -1,9 +1,12 @@
 #include "wootz/arrangement.h"
 
+#include "core/routines/splice.h"
 #include "ops/views.h"
 
 namespace wootz {
 namespace {
+
+constexpr int64_t kMaxReflections = 1 << 20;
 
 using Widths = std::vector<std::pair<int64_t, int64_t>>;
 
@@ -27,27 +30,57 @@ int64_t wrapped(int64_t index, int64_t period) {
   return index < 0 ? index + period : index;
 }
 
-// What a padded axis holds at `count` places from `start`, which are outside [0, extent).
-array margin(const array& a, int axis, int64_t start, int64_t count, const array& value,
-             std::string_view mode, Stream stream) {
-  Shape shape = a.shape();
-  const int64_t extent = std::exchange(shape[axis], count);
-  if (mode == "constant" || count == 0) return full(shape, value, stream);
-  if (extent == 0) fail("pad", "Axis {} is empty, so it cannot be padded by '{}'.", axis, mode);
-  if (mode == "edge" || extent == 1) {
-    return broadcast_to(stretch(a, axis, start < 0 ? 0 : extent - 1, 1, stream), shape, stream);
+// `axes` has an entry for each axis, which is empty if it stays. Joins define the result. They take
+// a pass for each axis, so the CPU has a routine for several.
+array splice(const char* op, const array& a, std::vector<Splice::Pieces> axes, const array& fill,
+             Stream stream) {
+  while (!axes.empty() && axes.back().empty()) axes.pop_back();
+  const auto changed = std::ranges::count_if(axes, [](auto& pieces) { return !pieces.empty(); });
+  if (changed > 1 && a.size() > 0 && stream.device.type == Device::cpu) {
+    Shape shape = a.shape();
+    for (size_t axis = 0; axis < axes.size(); ++axis) {
+      if (axes[axis].empty()) axes[axis].push_back({0, shape[axis], 1});
+      shape[axis] = 0;
+      for (const Splice::Piece& piece : axes[axis]) shape[axis] += piece.count;
+    }
+    return make_array(op, routine(op, Splice{std::move(axes)}, 1), shape, a.dtype(), stream, a,
+                      fill);
   }
+  array result = a;
+  for (int axis = 0; axis < std::ssize(axes); ++axis) {
+    std::vector<array> parts;
+    for (const auto& [start, count, step] : axes[axis]) {
+      Shape shape = result.shape();
+      shape[axis] = count;
+      Ranges ranges = full_ranges(result);
+      ranges[axis] = {start, step == 0 ? 1 : count, step == 0 ? 1 : step};
+      parts.push_back(
+          broadcast_to(start < 0 ? fill : slice_ranges(result, ranges, stream), shape, stream));
+    }
+    if (!parts.empty()) result = concatenate(parts, axis, stream);
+  }
+  return result;
+}
+
+// The pieces of a padded axis from `place` up to `end`, counted from its first original element.
+Splice::Pieces padded(int64_t place, int64_t end, int64_t extent, std::string_view mode) {
   const int64_t repeated = mode == "symmetric" ? 1 : 0;
   const int64_t period = 2 * (extent - 1 + repeated);
-  if (count <= period / 2) {
-    Ranges mirrored = full_ranges(a);
-    mirrored[axis] = {start < 0 ? count - repeated : extent - 2 + repeated, count, -1};
-    return slice_ranges(a, mirrored, stream);
+  Splice::Pieces pieces;
+  for (; place < end; place += pieces.back().count) {
+    Splice::Piece piece{0, extent, 1};
+    if (mode != "constant" && mode != "edge" && extent > 1) {
+      const int64_t phase = wrapped(place, period);
+      piece = phase < extent ? Splice::Piece{phase, extent - phase, 1}
+                             : Splice::Piece{period - repeated - phase, period - phase, -1};
+    } else if (place != 0 || extent == 0) {
+      const int64_t edge = place < 0 ? 0 : extent - 1;
+      piece = {mode == "constant" ? -1 : edge, (place < 0 ? 0 : end) - place, 0};
+    }
+    piece.count = std::min(piece.count, end - place);
+    pieces.push_back(piece);
   }
-  const array phase = remainder(integer_range(start, start + count, 1, int64, stream),
-                                array(period, int64), stream);
-  const array back = subtract(array(period - repeated, int64), phase, stream);
-  return take(a, minimum(phase, back, stream), axis, stream);
+  return pieces;
 }
 
 array diagonal(std::string_view op, const array& a, int64_t offset, int axis1, int axis2, Where s) {
@@ -86,32 +119,26 @@ array pad(const array& a, const Widths& widths, const array& value, const std::s
   const Stream stream = to_stream(s);
   const array fill = astype(reshape(value, {}, stream), a.dtype(), stream);
   Shape shape = a.shape();
-  Ranges inside = full_ranges(a);
-  int padded_axes = 0;
+  std::vector<Splice::Pieces> axes(a.ndim());
   for (int axis = 0; axis < a.ndim(); ++axis) {
     const auto [before, after] = widths[widths.size() == 1 ? 0 : axis];
-    if (std::min(before, after) < 0 || std::max(before, after) > (INT64_MAX - shape[axis]) / 2) {
+    const int64_t extent = shape[axis];
+    if (std::min(before, after) < 0 || std::max(before, after) > (INT64_MAX - extent) / 2) {
       fail("pad", "Axis {} cannot be padded by {} and {}.", axis, before, after);
     }
-    inside[axis].start = before;
+    if (before + after == 0) continue;
+    if (extent == 0 && mode != "constant") {
+      fail("pad", "Axis {} is empty, so it cannot be padded by '{}'.", axis, mode);
+    }
+    const bool mirrors = mode == "reflect" || mode == "symmetric";
+    if (mirrors && extent > 1 && (before + after) / extent > kMaxReflections) {
+      fail("pad", "Axis {} would be reflected more than {} times.", axis, kMaxReflections);
+    }
     shape[axis] += before + after;
-    padded_axes += before + after > 0 ? 1 : 0;
+    axes[axis] = padded(-before, extent + after, extent, mode);
   }
   checked_size("pad", shape, a.dtype());
-  // One fill and one copy cost less than a copy for each axis.
-  if (mode == "constant" && padded_axes > 1) {
-    return update_ranges("pad", full(shape, fill, stream), inside, a, stream);
-  }
-  array result = a;
-  for (int axis = 0; axis < a.ndim(); ++axis) {
-    const auto [before, extent, step] = inside[axis];
-    if (extent == shape[axis]) continue;
-    result = concatenate(
-        {margin(result, axis, -before, before, fill, mode, stream), result,
-         margin(result, axis, extent, shape[axis] - extent - before, fill, mode, stream)},
-        axis, stream);
-  }
-  return result;
+  return splice("pad", a, std::move(axes), fill, stream);
 }
 
 array pad(const array& a, int64_t width, const array& value, const std::string& mode, Where s) {
@@ -128,16 +155,12 @@ array roll(const array& a, const Shape& shifts, const std::vector<int>& axes, Wh
     const int64_t extent = std::max<int64_t>(a.shape()[axis], 1);
     totals[axis] = (totals[axis] + wrapped(shifts[shifts.size() == 1 ? 0 : i], extent)) % extent;
   }
-  const Stream stream = to_stream(s);
-  array result = a;
+  std::vector<Splice::Pieces> pieces(a.ndim());
   for (int axis = 0; axis < a.ndim(); ++axis) {
-    if (totals[axis] == 0) continue;
     const int64_t cut = a.shape()[axis] - totals[axis];
-    result = concatenate(
-        {stretch(result, axis, cut, totals[axis], stream), stretch(result, axis, 0, cut, stream)},
-        axis, stream);
+    if (totals[axis] != 0) pieces[axis] = {{cut, totals[axis], 1}, {0, cut, 1}};
   }
-  return result;
+  return splice("roll", a, std::move(pieces), zeros({}, a.dtype(), s), to_stream(s));
 }
 
 array roll(const array& a, int64_t shift, int axis, Where s) {

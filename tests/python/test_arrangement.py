@@ -22,6 +22,15 @@ def test_pad(device, mode):
         )
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, np.complex64])
+def test_several_axes_of_a_large_array(device, dtype):
+    x = (np.arange(5 * 7 * 61 * 33 * 3) % 251).astype(dtype).reshape(5, 7, 61, 33, 3)
+    for mode in "constant", "edge", "reflect":
+        width = [(1, 0), (0, 0), (2, 3), (3, 1), (0, 0)]
+        assert_same(mx.pad(from_numpy(x), width, mode), np.pad(x, width, mode))
+    assert_same(mx.roll(from_numpy(x).T, 4, (1, 2, 4)), np.roll(x.T, 4, (1, 2, 4)))
+
+
 def test_pad_with_a_value(device):
     for value in 7, 7.9, mx.array([7]):
         for width in 1, [(0, 0), (0, 0), (1, 2)]:

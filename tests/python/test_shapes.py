@@ -94,6 +94,7 @@ def test_creation(device, dtype):
 
 
 def test_arange(device):
+    assert_same(mx.arange(5, 2, mx.int8), np.arange(0, 5, 2, np.int8))
     assert_same(mx.arange(300_007), np.arange(300_007, dtype=np.int32))
     assert_same(mx.arange(10, -10, -3), np.arange(10, -10, -3, dtype=np.int32))
     assert_same(mx.arange(5, 2), np.arange(0, dtype=np.int32))
