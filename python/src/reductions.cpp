@@ -1,6 +1,9 @@
 // Reductions and scans.
 
+#include <nanobind/stl/pair.h>
 #include <wootz/reductions.h>
+
+#include <numeric>
 
 #include "bindings.h"
 
@@ -42,6 +45,62 @@ void def_scan(nb::module_& m, ArrayClass& methods, const char* name, Scan scan, 
                   stream_argument(), doc.c_str());
 }
 
+using Spread = array (*)(const array&, const std::vector<int>&, bool, int, Where);
+
+std::vector<int> axes_of(const array& a, const std::optional<Axes>& axes) {
+  if (axes) return *axes;
+  std::vector<int> all(a.ndim());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+void def_spread(nb::module_& m, ArrayClass& methods, const char* name, Spread spread,
+                const char* summary) {
+  const auto function = [spread, name](const array& a, const std::optional<Axes>& axis,
+                                       bool keepdims, int ddof, std::optional<int> correction,
+                                       Where s) {
+    if (correction && ddof != 0) {
+      throw std::invalid_argument(fmt::format("[{}] Give `ddof` or `correction`, not both.", name));
+    }
+    return spread(a, axes_of(a, axis), keepdims, correction.value_or(ddof), s);
+  };
+  const std::string doc = fmt::format(
+      "{}, along `axis` or over the whole array.\n"
+      "The divisor is the number of values less `ddof`, whose other name is `correction`.",
+      summary);
+  def_with_method(m, methods, name, function, "axis"_a = nb::none(), "keepdims"_a = false,
+                  "ddof"_a = 0, nb::kw_only(), "correction"_a = nb::none(), stream_argument(),
+                  doc.c_str());
+}
+
+void def_statistics(nb::module_& m, ArrayClass& methods) {
+  def_spread(m, methods, "var", var, "The variance");
+  def_spread(m, methods, "std", std, "The standard deviation");
+  m.def(
+      "softmax",
+      [](const array& a, const std::optional<Axes>& axis, bool precise, Where s) {
+        return softmax(a, axes_of(a, axis), precise, s);
+      },
+      "a"_a, "axis"_a = nb::none(), nb::kw_only(), "precise"_a = false, stream_argument(),
+      "`exp(a) / sum(exp(a))` without overflow, along `axis` or over the whole array.\n"
+      "16-bit floats are computed in float32, with or without `precise`.");
+  m.def(
+      "median",
+      [](const array& a, const std::optional<Axes>& axis, bool keepdims, Where s) {
+        return median(a, axes_of(a, axis), keepdims, s);
+      },
+      "a"_a, "axis"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), stream_argument(),
+      "The middle value, or the mean of the middle two, along `axis` or over the whole array.\n"
+      "It is NaN if any value is.");
+  m.def(
+      "minmax",
+      [](const array& a, const std::optional<Axes>& axis, bool keepdims, Where s) {
+        return minmax(a, axes_of(a, axis), keepdims, s);
+      },
+      "a"_a, "axis"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), stream_argument(),
+      "The least and the greatest value, along `axis` or over the whole array.");
+}
+
 }  // namespace
 
 void bind_reductions(nb::module_& m, ArrayClass& methods) {
@@ -53,6 +112,8 @@ void bind_reductions(nb::module_& m, ArrayClass& methods) {
   def_fold(m, methods, "max", max, max, "The greatest value, or NaN if there is one");
   def_fold(m, methods, "any", any, any, "Whether any value is nonzero");
   def_fold(m, methods, "all", all, all, "Whether every value is nonzero");
+  def_fold(m, methods, "logsumexp", logsumexp, logsumexp, "`log(sum(exp(a)))` without overflow");
+  def_statistics(m, methods);
 
   constexpr auto def_search = def_reduction<int, int>;
   def_search(m, methods, "argmin", argmin, argmin, "The index of the first NaN or least value");
@@ -62,6 +123,7 @@ void bind_reductions(nb::module_& m, ArrayClass& methods) {
   def_scan(m, methods, "cumprod", cumprod, "product");
   def_scan(m, methods, "cummin", cummin, "minimum");
   def_scan(m, methods, "cummax", cummax, "maximum");
+  def_scan(m, methods, "logcumsumexp", logcumsumexp, "`logsumexp`");
 }
 
 }  // namespace wootz::python

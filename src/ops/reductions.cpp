@@ -110,6 +110,21 @@ array all(const array& a, const std::vector<int>& axes, bool keepdims, Where s) 
   return fold("all", {Op::Minimum, false}, a, axes, keepdims, bool_, bool_, s);
 }
 
+std::pair<array, array> minmax(const array& a, const std::vector<int>& axes, bool keepdims,
+                               Where s) {
+  const Dtype wide = accumulator(a.dtype());
+  return {fold("minmax", {Op::Minimum, false}, a, axes, keepdims, wide, a.dtype(), s),
+          fold("minmax", {Op::Maximum, false}, a, axes, keepdims, wide, a.dtype(), s)};
+}
+
+std::pair<array, array> minmax(const array& a, int axis, bool keepdims, Where s) {
+  return minmax(a, std::vector{axis}, keepdims, s);
+}
+
+std::pair<array, array> minmax(const array& a, bool keepdims, Where s) {
+  return minmax(a, all_axes(a.ndim()), keepdims, s);
+}
+
 #define WOOTZ_REDUCTION(name)                                    \
   array name(const array& a, int axis, bool keepdims, Where s) { \
     return name(a, std::vector{axis}, keepdims, s);              \
@@ -124,6 +139,8 @@ WOOTZ_REDUCTION(min)
 WOOTZ_REDUCTION(max)
 WOOTZ_REDUCTION(any)
 WOOTZ_REDUCTION(all)
+WOOTZ_REDUCTION(logsumexp)
+WOOTZ_REDUCTION(median)
 
 array argmin(const array& a, int axis, bool keepdims, Where s) {
   return extreme_position("argmin", Op::Minimum, a, axis, keepdims, s);
