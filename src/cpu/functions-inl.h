@@ -1,9 +1,9 @@
 // Transcendental functions on vectors. A part of vocabulary-inl.h.
 //
-// Most come from the C library. Three are written here: the library's exp is a unit off at 1, its
-// pow is three times slower, calls keep exp and log1p from overlapping, and it leaves common lanes
-// (masked scores, negative bases) to scalar code. exp and log1p have no branches, so that two can
-// interleave.
+// Most come from the C library. Four are written here: the library's exp is a unit off at 1, its
+// pow is three times slower, it has no erfinv, calls keep exp and log1p from overlapping, and it
+// leaves common lanes (masked scores, negative bases) to scalar code. exp and log1p have no
+// branches, so that two can interleave.
 
 template <class T>
 Vec<T> library_fmod(Vec<T> a, Vec<T> b) {
@@ -146,6 +146,26 @@ HWY_INLINE Vec<float> log1p(Vec<float> a) {
 
 HWY_INLINE Vec<double> log1p(Vec<double> a) { return library_log1p(a); }
 HWY_INLINE Vec<double> log1p_fraction(Vec<double> a) { return library_log1p(a); }
+
+/// erfinv(a) / a is nearly a line in w = -log(1 - a^2), and far out in the root of w (Giles, 2010).
+/// The polynomials are least-squares fits of the relative error.
+HWY_INLINE Vec<float> erfinv(Vec<float> a) {
+  using V = Vec<float>;
+  const V rest = fma(-a, a, V(1));
+  const Normalised x(rest);
+  const V w =
+      fma(x.e, V(-std::numbers::ln2), -log1p_series(x.m - 1, {2 / 3., 2 / 5., 2 / 7., 2 / 9.}));
+  const V slope = polynomial(w, {0.011550491, -0.0023375296, -0.00012446476, 4.293599e-05,
+                                 4.509386e-06, -2.0766424e-06, 2.3139879e-07, -9.240676e-09});
+  const V near = fma(fma(slope, w, V(0.23201336)), w, V(0.88622695));
+  const auto central = rest > 0.0068F;  // w is below 5.
+  if (!any(!central)) return near * a;
+  const V far = polynomial(
+      sqrt(w) - 3, {2.8329768, 1.0016751, 0.009445347, -0.0076398007, 0.005684607, -0.0035859875,
+                    0.0014934855, -7.737632e-05, -0.0003173538, 0.00012895449});
+  const V limit = select(rest == 0, V(infinity()), V(NAN));
+  return select(central, near, select(rest > 0, far, limit)) * a;
+}
 
 /// a^b as `fraction` 2^`exponent`, where a is the normal number `scaled` times 2^`shift`. The
 /// logarithm and the product are pairs of floats, so the result is exact where the power is, and

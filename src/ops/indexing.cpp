@@ -1,5 +1,6 @@
 #include "wootz/indexing.h"
 
+#include "ops/masks.h"
 #include "ops/selection.h"
 
 namespace wootz {
@@ -19,19 +20,6 @@ void check_mask(const char* op, const array& mask, const Shape& shape, size_t ax
   if (std::equal(mask.shape().begin(), mask.shape().end(), shape.begin() + axis)) return;
   fail<std::out_of_range>(op, "A mask of shape {} does not match shape {} from axis {}.",
                           to_string(mask.shape()), to_string(shape), axis);
-}
-
-// The flat positions of a mask's true elements. Each writes its position at its rank among them;
-// a false one has the rank of the next true one, which comes later and so overwrites it.
-array true_positions(const array& mask, Stream stream) {
-  const array flat = flatten(mask, 0, -1, stream);
-  array all = positions(flat.size(), stream);
-  if (flat.size() == 0) return all;
-  // Each has a cast of its own, which is then fused and not kept.
-  const auto count = sum(astype(flat, all.dtype(), stream), false, stream).item<int64_t>();
-  const array ranks = cumsum(astype(flat, all.dtype(), stream), 0, false, false, stream);
-  const array slots = zeros({count + 1}, all.dtype(), stream);
-  return slice(put_along_axis(slots, ranks, all, 0, stream), {0}, {count}, stream);
 }
 
 // An index expression, matched to the axes of an array.
@@ -98,7 +86,7 @@ class Expression {
   void add(const array& a, const array& index) {
     if (index.dtype() == bool_) check_mask(selection_.op, index, a.shape(), axis_);
     next_axes(a, axes_used(index));
-    add_array(index.dtype() == bool_ ? true_positions(index, stream_) : index);
+    add_array(index.dtype() == bool_ ? true_positions(selection_.op, index, {}, stream_) : index);
   }
 
   int64_t next_axes(const array& a, int count) {
@@ -158,6 +146,10 @@ array combined(Combine combine, const array& old, const array& values, Stream st
 
 array index(const array& a, const std::vector<Index>& indices, Where s) {
   const Stream stream = to_stream(s);
+  const array* mask = indices.size() == 1 ? mask_of(indices[0]) : nullptr;
+  if (mask != nullptr && mask->shape() == a.shape()) {
+    return masked_elements("index", a, *mask, stream);
+  }
   const Expression expression("index", a, indices, stream);
   const Selection& selection = expression.selection();
   if (expression.advanced()) {

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+namespace wootz {
+
+/// Keeps what a mask of `count` elements picks, in two steps, since the result's size may have to
+/// be read in between. All inputs are dense.
+struct Compact {
+  enum class Step : uint8_t {
+    /// From the mask to its summary, in uint64: a bit for each element, low bits first, and then
+    /// for each block of kBlock the number of true elements up to its end.
+    summarise,
+    /// From a summary to the positions of the true elements, in 4 or 8 bytes. An output that is
+    /// too short takes the first, and one that is too long is padded with `count`.
+    positions,
+    /// From a summary and `count` elements of 2, 4 or 8 bytes, to exactly those that it picks.
+    elements,
+  };
+  static constexpr int64_t kBlock = 1 << 15;
+
+  int64_t words() const { return (count + 63) / 64; }
+  int64_t blocks() const { return (count + kBlock - 1) / kBlock; }
+
+  Step step;
+  int64_t count;
+};
+
+}  // namespace wootz

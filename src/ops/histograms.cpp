@@ -1,0 +1,115 @@
+#include <cmath>
+
+#include "ops/arguments.h"
+#include "wootz/eval.h"
+#include "wootz/indexing.h"
+#include "wootz/search.h"
+
+namespace wootz {
+namespace {
+
+using Weights = const std::optional<array>&;
+
+// The count or the weight of each of `slots` values.
+array tally(const char* op, const array& values, int64_t slots, Weights weights, Stream s) {
+  if (weights && weights->shape() != values.shape()) {
+    fail(op, "Weights of shape {} do not match shape {}.", to_string(weights->shape()),
+         to_string(values.shape()));
+  }
+  const array each =
+      weights ? flatten(*weights, 0, -1, s) : array(1, values.size() <= INT32_MAX ? int32 : int64);
+  const Dtype dtype = each.dtype() == bool_ || (is_integer(each.dtype()) && each.itemsize() < 4)
+                          ? int32
+                          : each.dtype();
+  checked_size(op, {slots}, dtype);
+  return scatter_add_axis(zeros({slots}, dtype, s), flatten(values, 0, -1, s), each, 0, s);
+}
+
+std::pair<double, double> extremes(const array& a, Stream s) {
+  const array least = min(a, false, s);
+  const array most = max(a, false, s);
+  eval(least, most);
+  return {least.item<double>(), most.item<double>()};
+}
+
+// NumPy's edges, with its roundings in T.
+template <class T>
+array equal_edges(T first, T last, int64_t bins, Dtype dtype) {
+  if (first == last) {
+    first -= T{0.5};
+    last += T{0.5};
+  }
+  const T step = (last - first) / static_cast<T>(bins);
+  if (!(step > 0 && std::isfinite(step))) {
+    fail("histogram", "The range from {} to {} cannot be cut into {} bins.", first, last, bins);
+  }
+  std::vector<T> edges(bins + 1, last);
+  for (int64_t i = 0; i < bins; ++i) edges[i] = static_cast<T>(i) * step + first;
+  return array(edges.data(), {bins + 1}, dtype);
+}
+
+array fill_bins(const array& a, const array& edges, bool density, Weights weights, Stream s) {
+  const int64_t bins = edges.size() - 1;
+  // Slot 0 takes what lies below the bins, and the last slot what lies above.
+  const array places = searchsorted(edges, a, "right", s);
+  const array slots =
+      where(equal(a, index(edges, {-1}, s), s), array(bins, places.dtype()), places, s);
+  array counts = index(tally("histogram", slots, bins + 2, weights, s), {Slice{1, -1}}, s);
+  if (!density) return counts;
+  const array widths = subtract(index(edges, {Slice{1}}, s), index(edges, {Slice{0, -1}}, s), s);
+  return divide(divide(counts, widths, s), sum(counts, false, s), s);
+}
+
+void check_real(const array& a) {
+  if (a.dtype() == complex64) fail("histogram", "The dtype complex64 is not supported.");
+}
+
+}  // namespace
+
+array bincount(const array& x, Weights weights, int64_t minlength, Where where) {
+  const char* op = "bincount";
+  if (x.ndim() != 1 || is_inexact(x.dtype())) {
+    fail(op, "`x` must be integers along one axis, not {} of shape {}.", to_string(x.dtype()),
+         to_string(x.shape()));
+  }
+  if (minlength < 0) fail(op, "`minlength` is {}, which is negative.", minlength);
+  const Stream s = to_stream(where);
+  const array values = x.itemsize() < 4 ? astype(x, int32, s) : x;
+  // As unsigned, a negative value is the largest, so one pass finds either.
+  const array as_unsigned = astype(values, values.itemsize() == 4 ? uint32 : uint64, s);
+  if (x.size() == 0) return tally(op, values, minlength, weights, s);
+  const auto most = astype(max(as_unsigned, false, s), values.dtype(), s).item<int64_t>();
+  if (most < 0 || most == INT64_MAX) fail(op, "There is no bin for the value {}.", most);
+  return tally(op, values, std::max(minlength, most + 1), weights, s);
+}
+
+std::pair<array, array> histogram(const array& a, const array& edges, bool density, Weights weights,
+                                  Where s) {
+  check_real(a);
+  check_real(edges);
+  if (edges.ndim() != 1 || edges.size() < 2) {
+    fail("histogram", "There must be at least two edges along one axis, not shape {}.",
+         to_string(edges.shape()));
+  }
+  const array rises = less_equal(index(edges, {Slice{0, -1}}, s), index(edges, {Slice{1}}, s), s);
+  if (!all(rises, false, s).item<bool>())
+    fail("histogram", "The edges must be in ascending order.");
+  return {fill_bins(a, edges, density, weights, to_stream(s)), edges};
+}
+
+std::pair<array, array> histogram(const array& a, int64_t bins,
+                                  std::optional<std::pair<double, double>> range, bool density,
+                                  Weights weights, Where where) {
+  check_real(a);
+  if (bins < 1) fail("histogram", "There must be at least one bin, not {}.", bins);
+  checked_size("histogram", {bins}, float64);
+  const Stream s = to_stream(where);
+  const Dtype dtype = is_floating(a.dtype()) ? promote_types(a.dtype(), float32) : float64;
+  const auto [first, last] = range ? *range : a.size() > 0 ? extremes(a, s) : std::pair(0.0, 1.0);
+  const array edges = !range && a.size() > 0 && dtype == float32
+                          ? equal_edges<float>(first, last, bins, dtype)
+                          : equal_edges(first, last, bins, dtype);
+  return {fill_bins(a, edges, density, weights, s), edges};
+}
+
+}  // namespace wootz

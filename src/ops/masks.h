@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "wootz/array.h"
+
+// What a bool array picks, in row-major order. Where the result's size depends on the mask, the
+// mask is evaluated at the call.
+namespace wootz {
+
+/// The number of true elements, as a pending scalar: int32 if the mask's size fits, else int64.
+array count_true(const char* op, const array& mask, Stream stream);
+
+/// The flat positions of the true elements, in the dtype of `count_true`. With `slots`, there are
+/// that many: the first, padded with the mask's size.
+array true_positions(const char* op, const array& mask, std::optional<int64_t> slots,
+                     Stream stream);
+
+/// The elements of `a` under a mask of the same shape.
+array masked_elements(const char* op, const array& a, const array& mask, Stream stream);
+
+}  // namespace wootz
