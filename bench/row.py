@@ -39,6 +39,7 @@ class Row:
     relative: float = 0  # The error allowed, as a share of the value,
     absolute: float = 0  # plus this share of the largest value.
     unordered: bool = False  # Whether the order along the last axis is free.
+    accept: Callable[..., bool] | None = None  # Given a result and NumPy's, in place of those.
     size: int | None = None  # For a row that has only one.
     cpu_only: bool = False  # Whether Wootz lacks a GPU kernel for it, and so fails there.
 

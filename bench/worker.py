@@ -139,6 +139,10 @@ class Contender:
             results = result if isinstance(result, (tuple, list)) else [result]
             for output, expected in zip(results, trial.expected, strict=True):
                 actual = self.library.download(output)
+                if row.accept:
+                    if not row.accept(actual, expected.read()):
+                        raise Failure("fails the row's own check")
+                    continue
                 actual = np.sort(actual) if row.unordered else actual
                 relative, absolute = row.relative + slack, row.absolute + slack
                 share = wrong_share(actual, expected.read(), relative, absolute)
