@@ -1,6 +1,7 @@
 """Loading and saving, with the files in the page cache.
 
-JAX has no formats of its own and sits out. NumPy and PyTorch use the `safetensors` package.
+JAX has no formats of its own and sits out. NumPy and PyTorch use the `safetensors` and `gguf`
+packages.
 """
 
 import functools
@@ -25,6 +26,12 @@ def safetensors(library: str) -> Module:
     return importlib.import_module(f"safetensors.{library}")
 
 
+def new_path(extension: str) -> str:
+    folder = tempfile.TemporaryDirectory(prefix="wootz-bench-")
+    FOLDERS.append(folder)
+    return os.path.join(folder.name, f"arrays.{extension}")
+
+
 def named(arrays: Any) -> dict[str, Array]:
     return {f"layers.{i}.weight": a for i, a in enumerate(arrays)}
 
@@ -39,9 +46,7 @@ def drawn(extension: str, tensors: int, write: Callable[..., Any] | None = None)
     def draw(rng: np.random.Generator, size: int) -> Problem:
         shapes = [problems.any_shape(rng, size) for _ in range(tensors)]
         problem = problems.of_floats(rng, *shapes, spreads=["normal", "many ties"])
-        folder = tempfile.TemporaryDirectory(prefix="wootz-bench-")
-        FOLDERS.append(folder)
-        problem.options["path"] = os.path.join(folder.name, f"arrays.{extension}")
+        problem.options["path"] = new_path(extension)
         if write:
             write(problem.options["path"], problem.inputs)
         return problem
@@ -91,6 +96,40 @@ def round_trip(name: str) -> Callable[..., Any]:
         return xp.load(path)["a"]
 
     return program
+
+
+def quantized(name: str) -> Any:
+    """Draws random blocks of a GGUF type, whose small bytes make finite scales, and their file."""
+
+    def draw(rng: np.random.Generator, size: int) -> Problem:
+        gguf = importlib.import_module("gguf")
+        kind = gguf.GGMLQuantizationType[name]
+        width = gguf.GGML_QUANT_SIZES[kind][1] * int(rng.integers(1, 9))
+        blocks = rng.integers(32, 48, (1 + size // width, width), np.uint8)
+        writer = gguf.GGUFWriter(path := new_path("gguf"), "llama")
+        writer.add_tensor("x.weight", blocks, raw_dtype=kind)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+        writer.close()
+        return Problem([blocks], "bytes of blocks", {"path": path})
+
+    return draw
+
+
+def numpy_q4_0(_: Module, _blocks: Array, path: str) -> tuple[Array, ...]:
+    (tensor,) = importlib.import_module("gguf").GGUFReader(path).tensors
+    blocks = np.asarray(tensor.data).reshape(len(tensor.data), -1, 18)
+    scales = blocks[..., :2].copy().view(np.float16)[..., 0]
+    nibbles = np.concatenate([blocks[..., 2:] & 15, blocks[..., 2:] >> 4], -1)
+    words = (nibbles[..., ::2] | nibbles[..., 1::2] << 4).reshape(len(blocks), -1).view(np.uint32)
+    return -8 * scales, scales, words
+
+
+def numpy_dequantize(_: Module, _blocks: Array, path: str) -> Array:
+    gguf = importlib.import_module("gguf")
+    (tensor,) = gguf.GGUFReader(path).tensors
+    return gguf.dequantize(np.asarray(tensor.data), tensor.tensor_type).astype(np.float16)
 
 
 def the_inputs(_: Module, *arrays: Array, path: str) -> tuple[Array, ...]:
@@ -143,6 +182,17 @@ ROWS = [
         drawn("npz", 1, lambda path, arrays: np.savez(path, *arrays)),
         load_all,
         the_inputs,
+    ),
+    file_row(
+        "load-q4", "load, GGUF Q4_0", quantized("Q4_0"), load_all, None, numpy=ways(numpy_q4_0)
+    ),
+    file_row(
+        "load-q6",
+        "load, GGUF Q6_K to float16",
+        quantized("Q6_K"),
+        load_all,
+        None,
+        numpy=ways(numpy_dequantize),
     ),
     file_row("savez", "savez, then load", drawn("npz", 1), round_trip("savez"), the_inputs),
     file_row(

@@ -36,7 +36,7 @@ class Writer {
   virtual ~Writer() = default;
   /// Writes all of `data`, or throws. Each write follows the last, but in the npz format.
   virtual void write(const void* data, size_t bytes, uint64_t offset) = 0;
-  /// A hint that at least this much will be written.
+  /// A hint that about this much will be written.
   virtual void reserve(uint64_t /*bytes*/) {}
 };
 

@@ -115,7 +115,7 @@ class LargeBlocks final : public MemorySource {
     if (gap > 0) munmap(data, gap);
     munmap(data + gap + bytes, slack - gap);
     // A last huge page for a sliver would add an eighth to an array of 16 MiB.
-    const size_t huge = (wanted + kHugePage * 3 / 4) / kHugePage * kHugePage;
+    const size_t huge = (wanted + kHugePage / 2) / kHugePage * kHugePage;
     madvise(data + gap, std::min(bytes, huge), MADV_HUGEPAGE);
     return data + gap;
   }

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <random>
 #include <system_error>
+#include <thread>
 
 #include "core/threads.h"
 #include "io/loading.h"
@@ -17,6 +18,8 @@ namespace wootz::io {
 namespace {
 
 constexpr int64_t kReadGrain = 256 << 10;
+// Freeing a replaced file takes a quarter of a save. From this size on, that is worth a thread.
+constexpr int64_t kLargeFile = 8 << 20;
 
 [[noreturn]] void fail_call(std::string_view op, std::string_view verb, const std::string& path) {
   const int code = errno;
@@ -101,6 +104,7 @@ class FileWriter final : public Writer {
     file_.number = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file_.number < 0) fail_call(op, "create", path_);
     if (exists) fchmod(file_.number, old.st_mode & 0777);
+    replaces_large_ = exists && old.st_size >= kLargeFile;
   }
 
   ~FileWriter() override {
@@ -108,7 +112,7 @@ class FileWriter final : public Writer {
   }
 
   // Writing to blocks that the file has already is faster. A full disk is for `write` to report.
-  void reserve(uint64_t bytes) override { fallocate(file_.number, 0, 0, bytes); }
+  void reserve(uint64_t bytes) override { fallocate(file_.number, 0, 0, reserved_ = bytes); }
 
   void write(const void* data, size_t bytes, uint64_t offset) override {
     for (size_t at = 0; at < bytes;) {
@@ -117,12 +121,20 @@ class FileWriter final : public Writer {
       if (put < 0 && errno != EINTR) fail_call(op_, "write", path_);
       at += std::max<ssize_t>(put, 0);
     }
+    size_ = std::max(size_, offset + bytes);
   }
 
   void commit() {
+    if (reserved_ > size_ && ftruncate(file_.number, size_) != 0) fail_call(op_, "write", path_);
     if (close(std::exchange(file_.number, -1)) != 0) fail_call(op_, "write", path_);
+    auto old = std::make_unique<Descriptor>();  // The system frees a file when its last one closes.
+    if (replaces_large_) old->number = open(target_.c_str(), O_PATH | O_CLOEXEC);
     if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_call(op_, "replace", path_);
     temporary_.clear();
+    try {
+      if (replaces_large_) std::thread([held = std::move(old)] {}).detach();
+    } catch (const std::system_error&) {  // At the process limit, this thread has freed it.
+    }
   }
 
  private:
@@ -131,6 +143,9 @@ class FileWriter final : public Writer {
   std::filesystem::path target_;
   std::filesystem::path temporary_;
   Descriptor file_;
+  bool replaces_large_ = false;
+  uint64_t reserved_ = 0;
+  uint64_t size_ = 0;
 };
 
 }  // namespace

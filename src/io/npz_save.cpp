@@ -18,6 +18,8 @@ namespace {
 
 // Each piece starts with an empty window of 32 KiB, which costs little at this size.
 constexpr size_t kDeflatePiece = 256 << 10;
+// More than the headers of a member usually take, besides its name.
+constexpr size_t kMemberOverhead = 512;
 // The first day that the format has, as NumPy writes, so that equal arrays give equal files.
 constexpr uint16_t kDosDate = 1 << 5 | 1;
 
@@ -178,7 +180,7 @@ void savez(io::Writer& file, const NamedArrays& arrays, bool compressed) {
     zip_file_set_dostime(zip.get(), index, 0, io::kDosDate, 0);
     if (compressed) continue;
     zip_set_file_compression(zip.get(), index, ZIP_CM_STORE, 0);
-    stored_bytes += a.nbytes();
+    stored_bytes += a.nbytes() + 2 * member.size() + io::kMemberOverhead;
   }
   file.reserve(stored_bytes);
   if (zip_close(zip.get()) == 0) std::ignore = zip.release();
