@@ -46,6 +46,8 @@ def drawn(extension: str, tensors: int, write: Callable[..., Any] | None = None)
     def draw(rng: np.random.Generator, size: int) -> Problem:
         shapes = [problems.any_shape(rng, size) for _ in range(tensors)]
         problem = problems.of_floats(rng, *shapes, spreads=["normal", "many ties"])
+        for x in problem.inputs:  # Each library orders the arrays in its own way.
+            x.flat[-1] = problem.inputs[0].flat[-1]
         problem.options["path"] = new_path(extension)
         if write:
             write(problem.options["path"], problem.inputs)

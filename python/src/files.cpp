@@ -5,6 +5,7 @@
 #include <wootz/files.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <system_error>
 
@@ -208,27 +209,42 @@ nb::object load_file(nb::handle file, std::optional<std::string> format, bool re
   return to_python(read([&](const auto& from) { return load(from, s); }));
 }
 
-template <bool kCompressed>
-void save_archive(nb::handle file, const nb::args& unnamed, const nb::kwargs& named) {
-  const char* op = kCompressed ? "savez_compressed" : "savez";
+void save_archive(bool compressed, const nb::tuple& args, const nb::dict& named) {
+  const char* op = compressed ? "savez_compressed" : "savez";
+  // The keyword `file` names an array if the file has come first.
+  const nb::object file = args.empty() ? named.attr("pop")("file", nb::none()) : args[0];
   NamedArrays arrays;
-  for (const nb::handle value : unnamed) {
+  for (size_t i = 1; i < args.size(); ++i) {
     const std::string name = fmt::format("arr_{}", arrays.size());
     if (named.contains(name)) {
       raise(PyExc_ValueError, "[{}] The keyword {} is also an unnamed array's name.", op, name);
     }
-    arrays.emplace_back(name, to_array(op, name, value));
+    arrays.emplace_back(name, to_array(op, name, args[i]));
   }
   for (const auto [key, value] : named) {
     const std::string name = to_text(op, key);
     arrays.emplace_back(name, to_array(op, name, value));
   }
   try {
-    save_to(op, file, [&](auto& to) { savez(to, arrays, kCompressed); });
+    save_to(op, file, [&](auto& to) { savez(to, arrays, compressed); });
   } catch (const std::system_error& error) {  // For this format alone, MLX raises an OSError.
     PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code().value(), error.what()).ptr());
     nb::raise_python_error();
   }
+}
+
+// These two are plain C functions, since nanobind takes 1,024 keywords at most, and a model may
+// have more weights. Their types are in stubs.pattern.
+template <bool kCompressed>
+PyMethodDef archive_function(const char* name, const char* doc) {
+  const PyCFunctionWithKeywords call = [](PyObject* /*module*/, PyObject* args, PyObject* named) {
+    return guard_slot([&] {
+      save_archive(kCompressed, nb::borrow<nb::tuple>(args),
+                   named == nullptr ? nb::dict() : nb::steal<nb::dict>(PyDict_Copy(named)));
+      return nb::none().release().ptr();
+    });
+  };
+  return {name, std::bit_cast<PyCFunction>(call), METH_VARARGS | METH_KEYWORDS, doc};
 }
 
 void save_safetensors_file(nb::handle file, const nb::dict& tensors,
@@ -281,12 +297,16 @@ void bind_files(nb::module_& m) {
       },
       "file"_a, "arr"_a, nb::sig("def save(file: " FILE_TYPE ", arr: array) -> None"),
       "Writes an array in NumPy's format. A path gets the extension `.npy` if it lacks it.");
-  m.def("savez", save_archive<false>, "file"_a, "args"_a, "kwargs"_a,
-        nb::sig("def savez(file: " FILE_TYPE ", *args: array, **kwargs: array) -> None"),
-        "Writes arrays to an `.npz` archive, named by their keywords or as `arr_0` and so on.");
-  m.def("savez_compressed", save_archive<true>, "file"_a, "args"_a, "kwargs"_a,
-        nb::sig("def savez_compressed(file: " FILE_TYPE ", *args: array, **kwargs: array) -> None"),
-        "`savez`, with each array compressed.");
+  static PyMethodDef archives[] = {
+      archive_function<false>(
+          "savez",
+          "savez(file, *args, **kwargs)\n--\n\n"
+          "Writes arrays to an `.npz` archive, named by their keywords or as `arr_0` and so on."),
+      archive_function<true>(
+          "savez_compressed",
+          "savez_compressed(file, *args, **kwargs)\n--\n\n`savez`, with each array compressed."),
+      {}};
+  if (PyModule_AddFunctions(m.ptr(), archives) != 0) nb::raise_python_error();
   m.def("save_safetensors", save_safetensors_file, "file"_a, "arrays"_a, "metadata"_a = nb::none(),
         nb::sig("def save_safetensors(file: " FILE_TYPE ", arrays: dict[str, array], "
                 "metadata: dict[str, str] | None = None) -> None"),

@@ -148,6 +148,14 @@ def test_archives_name_their_arrays_and_compress_them(device):
         mx.savez("a", mx.array(1), arr_0=mx.array(2))
 
 
+def test_an_archive_takes_as_many_names_as_a_model_has():
+    arrays = {f"layer{i}": mx.array(i) for i in range(1100)}
+    mx.savez("a", file=mx.array(-1), **arrays)
+    mx.savez(file="b", **arrays)
+    with np.load("a.npz") as a, np.load("b.npz") as b:
+        assert (len(a), a["file"], len(b), b["layer1099"]) == (1101, -1, 1100, 1099)
+
+
 # Safetensors
 
 
