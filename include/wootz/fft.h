@@ -27,16 +27,16 @@ enum class FFTNorm : uint8_t { Backward, Ortho, Forward };
 // A size is the signal's, n, along an axis. The input is cut or padded with zeros to fit it.
 // `rfft` takes the real part, and gives the first n / 2 + 1 terms along the last of its axes.
 // `irfft` undoes it, and takes n to be even unless told.
-#define WOOTZ_FFT(name)                                                                            \
-  array name(const array& a, int64_t size, int axis, FFTNorm norm = {}, Where s = {});                \
-  array name(const array& a, int axis = -1, FFTNorm norm = {}, Where s = {});                      \
-  array name##2(const array& a, const Shape& sizes, const std::vector<int>& axes, FFTNorm norm = {},   \
-                Where s = {});                                                                     \
-  array name##2(const array& a, const std::vector<int>& axes = {-2, -1}, FFTNorm norm = {},        \
-                Where s = {});                                                                     \
-  array name##n(const array& a, const Shape& sizes, const std::vector<int>& axes,                  \
-                FFTNorm norm = {}, Where s = {});                                                  \
-  array name##n(const array& a, const std::vector<int>& axes, FFTNorm norm = {}, Where s = {});    \
+#define WOOTZ_FFT(name)                                                                         \
+  array name(const array& a, int64_t size, int axis, FFTNorm norm = {}, Where s = {});          \
+  array name(const array& a, int axis = -1, FFTNorm norm = {}, Where s = {});                   \
+  array name##2(const array& a, const Shape& sizes, const std::vector<int>& axes,               \
+                FFTNorm norm = {}, Where s = {});                                               \
+  array name##2(const array& a, const std::vector<int>& axes = {-2, -1}, FFTNorm norm = {},     \
+                Where s = {});                                                                  \
+  array name##n(const array& a, const Shape& sizes, const std::vector<int>& axes,               \
+                FFTNorm norm = {}, Where s = {});                                               \
+  array name##n(const array& a, const std::vector<int>& axes, FFTNorm norm = {}, Where s = {}); \
   array name##n(const array& a, FFTNorm norm = {}, Where s = {});
 WOOTZ_FFT(fft)
 WOOTZ_FFT(ifft)

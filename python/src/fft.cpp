@@ -22,9 +22,9 @@ FFTNorm to_norm(std::string_view op, const std::string& name) {
       fmt::format("[{}] norm is '{}', not 'backward', 'ortho' or 'forward'.", op, name));
 }
 
-Axes or_all(const std::optional<Axes>& axes, const array& a) {
+std::vector<int> or_all(const std::optional<Axes>& axes, const array& a) {
   if (axes) return *axes;
-  Axes all(a.ndim());
+  std::vector<int> all(a.ndim());
   std::iota(all.begin(), all.end(), 0);
   return all;
 }
@@ -49,9 +49,9 @@ void def_one(nb::module_& m, const char* name, OneAxis op, const char* summary) 
     return n ? op.sized(a, *n, axis, to_norm(name, norm), s)
              : op.plain(a, axis, to_norm(name, norm), s);
   };
-  const std::string doc = fmt::format(
-      "{}\n\nThe input is cut or padded with zeros to fit a signal of `n` points.\n{}", summary,
-      kNormDoc);
+  const std::string doc =
+      fmt::format("{}\n\nThe input is cut or padded with zeros to fit a signal of `n` points.\n{}",
+                  summary, kNormDoc);
   m.def(name, function, "a"_a, "n"_a = nb::none(), "axis"_a = -1, "norm"_a = "backward",
         stream_argument(), doc.c_str());
 }
@@ -82,13 +82,15 @@ void bind_transforms(nb::module_& m) {
   const nb::object two = nb::cast(std::vector<int>{-2, -1});
   def_many(m, "fft2", {fft2, fft2}, two, "`fft` along two axes.");
   def_many(m, "ifft2", {ifft2, ifft2}, two, "The inverse of `fft2`.");
-  def_many(m, "rfft2", {rfft2, rfft2}, two, "`rfft` along one axis and `fft` along the one before.");
+  def_many(m, "rfft2", {rfft2, rfft2}, two,
+           "`rfft` along one axis and `fft` along the one before.");
   def_many(m, "irfft2", {irfft2, irfft2}, two, "The inverse of `rfft2`.");
 
   const nb::object all = nb::none();
   def_many(m, "fftn", {fftn, fftn}, all, "`fft` along each of `axes`, or along every axis.");
   def_many(m, "ifftn", {ifftn, ifftn}, all, "The inverse of `fftn`.");
-  def_many(m, "rfftn", {rfftn, rfftn}, all, "`rfft` along the last of `axes`, `fft` along the rest.");
+  def_many(m, "rfftn", {rfftn, rfftn}, all,
+           "`rfft` along the last of `axes`, `fft` along the rest.");
   def_many(m, "irfftn", {irfftn, irfftn}, all, "The inverse of `rfftn`.");
 }
 
@@ -100,7 +102,8 @@ void bind_frequencies(nb::module_& m) {
     };
     m.def(name, function, "a"_a, "axes"_a = nb::none(), stream_argument(), doc);
   };
-  def_shift("fftshift", fft::fftshift, "Rolls frequency 0 to the middle of `axes`, or of all axes.");
+  def_shift("fftshift", fft::fftshift,
+            "Rolls frequency 0 to the middle of `axes`, or of all axes.");
   def_shift("ifftshift", fft::ifftshift, "The inverse of `fftshift`.");
   m.def("fftfreq", fft::fftfreq, "n"_a, "d"_a = 1.0, stream_argument(),
         "The frequency of each term of `fft`, for `n` samples that are `d` apart.");
@@ -156,7 +159,8 @@ void bind_fft(nb::module_& m) {
     m.def(name, op, "M"_a, nb::kw_only(), stream_argument(), doc);
   };
   def_window("bartlett", bartlett, "A triangle of `M` points, with 0 at both ends.");
-  def_window("blackman", blackman, "`0.42 - 0.5 cos t + 0.08 cos 2t` at `M` points from 0 to 2 pi.");
+  def_window("blackman", blackman,
+             "`0.42 - 0.5 cos t + 0.08 cos 2t` at `M` points from 0 to 2 pi.");
   def_window("hamming", hamming, "`0.54 - 0.46 cos t` at `M` points from 0 to 2 pi.");
   def_window("hanning", hanning, "`0.5 - 0.5 cos t` at `M` points from 0 to 2 pi.");
 }

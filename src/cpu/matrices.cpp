@@ -23,11 +23,11 @@ void transpose_matrices(size_t size, void* to, const void* from, int64_t count, 
       const int64_t matrix = tile / tiles * height * width;
       const int64_t row = tile % tiles / across * tile_height;
       const int64_t column = tile % across * tile_width;
-      moves().transpose(size, static_cast<std::byte*>(to) + (matrix + column * height + row) * size,
-                        height,
-                        static_cast<const std::byte*>(from) + (matrix + row * width + column) * size,
-                        offsets.data(), std::min(tile_height, height - row),
-                        std::min(tile_width, width - column));
+      moves().transpose(
+          size, static_cast<std::byte*>(to) + (matrix + column * height + row) * size, height,
+          static_cast<const std::byte*>(from) + (matrix + row * width + column) * size,
+          offsets.data(), std::min(tile_height, height - row),
+          std::min(tile_width, width - column));
     }
   };
   parallel_ranges(count * tiles, kTaskElements / (tile_height * tile_width), body);

@@ -69,7 +69,9 @@ array transform(Transform kind, const array& a, const Shape* sizes, const std::v
     Fourier work{checked_axis(kind.op, axes[i], a.ndim()), 0, kind.real && i + 1 == axes.size(),
                  kind.inverse, 1};
     const int64_t extent = a.shape()[work.axis];
-    work.length = sizes != nullptr ? (*sizes)[i] : work.real && work.inverse ? 2 * extent - 2 : extent;
+    work.length = sizes != nullptr            ? (*sizes)[i]
+                  : work.real && work.inverse ? 2 * extent - 2
+                                              : extent;
     if (work.length <= 0) {
       fail(kind.op, "Cannot transform {} points along axis {}.", work.length, work.axis);
     }
@@ -82,26 +84,26 @@ array transform(Transform kind, const array& a, const Shape* sizes, const std::v
   return result;
 }
 
-#define WOOTZ_FFT_AXES(name, real, inverse)                                                       \
-  array name(const array& a, const Shape& sizes, const std::vector<int>& axes, FFTNorm norm,      \
-             Where s) {                                                                           \
-    return transform({#name, real, inverse}, a, &sizes, axes, norm, s);                           \
-  }                                                                                               \
-  array name(const array& a, const std::vector<int>& axes, FFTNorm norm, Where s) {               \
-    return transform({#name, real, inverse}, a, nullptr, axes, norm, s);                          \
+#define WOOTZ_FFT_AXES(name, real, inverse)                                                  \
+  array name(const array& a, const Shape& sizes, const std::vector<int>& axes, FFTNorm norm, \
+             Where s) {                                                                      \
+    return transform({#name, real, inverse}, a, &sizes, axes, norm, s);                      \
+  }                                                                                          \
+  array name(const array& a, const std::vector<int>& axes, FFTNorm norm, Where s) {          \
+    return transform({#name, real, inverse}, a, nullptr, axes, norm, s);                     \
   }
-#define WOOTZ_FFT(name, real, inverse)                                                            \
-  array name(const array& a, int64_t size, int axis, FFTNorm norm, Where s) {                     \
-    const Shape sizes = {size};                                                                   \
-    return transform({#name, real, inverse}, a, &sizes, {axis}, norm, s);                         \
-  }                                                                                               \
-  array name(const array& a, int axis, FFTNorm norm, Where s) {                                   \
-    return transform({#name, real, inverse}, a, nullptr, {axis}, norm, s);                        \
-  }                                                                                               \
-  WOOTZ_FFT_AXES(name##2, real, inverse)                                                          \
-  WOOTZ_FFT_AXES(name##n, real, inverse)                                                          \
-  array name##n(const array& a, FFTNorm norm, Where s) {                                          \
-    return name##n(a, all_axes(a.ndim()), norm, s);                                               \
+#define WOOTZ_FFT(name, real, inverse)                                        \
+  array name(const array& a, int64_t size, int axis, FFTNorm norm, Where s) { \
+    const Shape sizes = {size};                                               \
+    return transform({#name, real, inverse}, a, &sizes, {axis}, norm, s);     \
+  }                                                                           \
+  array name(const array& a, int axis, FFTNorm norm, Where s) {               \
+    return transform({#name, real, inverse}, a, nullptr, {axis}, norm, s);    \
+  }                                                                           \
+  WOOTZ_FFT_AXES(name##2, real, inverse)                                      \
+  WOOTZ_FFT_AXES(name##n, real, inverse)                                      \
+  array name##n(const array& a, FFTNorm norm, Where s) {                      \
+    return name##n(a, all_axes(a.ndim()), norm, s);                           \
   }
 WOOTZ_FFT(fft, false, false)
 WOOTZ_FFT(ifft, false, true)

@@ -109,9 +109,11 @@ array istft(const array& spectra, std::optional<int64_t> n_fft, std::optional<in
   const int64_t hop = checked_hop("istft", size[0], hop_length);
   const array taper = frame_window("istft", size[0], win_length, window, stream);
 
-  const array frames = astype(
-      transform(kind, swapaxes(spectra, -1, -2, stream), &size, {-1}, norm, stream), float32, stream);
-  const array squares = square(astype(taper, promote_types(taper.dtype(), float32), stream), stream);
+  const array frames =
+      astype(transform(kind, swapaxes(spectra, -1, -2, stream), &size, {-1}, norm, stream), float32,
+             stream);
+  const array squares =
+      square(astype(taper, promote_types(taper.dtype(), float32), stream), stream);
   const array envelope = overlap_add(broadcast_to(squares, {count, size[0]}, stream), hop, stream);
   const array signal = divide(overlap_add(multiply(frames, taper, stream), hop, stream),
                               maximum(envelope, array(kLeastEnvelope), stream), stream);

@@ -187,7 +187,9 @@ def test_bits_are_the_same_at_any_thread_count_and_after_a_fork():
 @pytest.mark.parametrize("axes", [None, 1, (0, -1), (1, 1)])
 def test_shifts(device, name, axes):
     x = np.arange(60, dtype=np.int32).reshape(3, 5, 4)
-    assert getattr(mx.fft, name)(mx.array(x), axes).tolist() == getattr(np.fft, name)(x, axes).tolist()
+    assert (
+        getattr(mx.fft, name)(mx.array(x), axes).tolist() == getattr(np.fft, name)(x, axes).tolist()
+    )
 
 
 @pytest.mark.parametrize("name", ["fftfreq", "rfftfreq"])

@@ -126,13 +126,20 @@ void pass_of(float* bundle, int64_t points, const Pass& pass) {
 
 void pass(float* bundle, int64_t points, const Pass& pass) {
   switch (pass.radix) {
-    case 2: return pass_of<2>(bundle, points, pass);
-    case 3: return pass_of<3>(bundle, points, pass);
-    case 4: return pass_of<4>(bundle, points, pass);
-    case 5: return pass_of<5>(bundle, points, pass);
-    case 7: return pass_of<7>(bundle, points, pass);
-    case 8: return pass_of<8>(bundle, points, pass);
-    default: return pass_of<0>(bundle, points, pass);
+    case 2:
+      return pass_of<2>(bundle, points, pass);
+    case 3:
+      return pass_of<3>(bundle, points, pass);
+    case 4:
+      return pass_of<4>(bundle, points, pass);
+    case 5:
+      return pass_of<5>(bundle, points, pass);
+    case 7:
+      return pass_of<7>(bundle, points, pass);
+    case 8:
+      return pass_of<8>(bundle, points, pass);
+    default:
+      return pass_of<0>(bundle, points, pass);
   }
 }
 

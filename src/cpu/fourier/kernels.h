@@ -23,7 +23,7 @@ struct Pass {
   int64_t radix;  ///< 2, 4, 8 or odd.
   int64_t span;
   std::vector<Complex> twiddles;  ///< [span, radix - 1]
-  std::vector<Complex> roots;     ///< For an odd radix, its matrix's rows and columns 1 to radix / 2.
+  std::vector<Complex> roots;  ///< For an odd radix, its matrix's rows and columns 1 to radix / 2.
 };
 
 enum class Layout : uint8_t { rows, real_columns, complex_columns };

@@ -18,9 +18,10 @@ const Complex* pairs(const float* floats) { return reinterpret_cast<const Comple
 template <class Body>
 void share(const Scratch& scratch, int64_t count, int64_t points, const Body& body) {
   if (scratch.pitch == 0) return body(0, count, scratch.bundles);
-  parallel_ranges(count, ceil_div(kTaskPoints, points), [&](int64_t begin, int64_t end, int thread) {
-    body(begin, end, scratch.bundles + thread * scratch.pitch);
-  });
+  parallel_ranges(count, ceil_div(kTaskPoints, points),
+                  [&](int64_t begin, int64_t end, int thread) {
+                    body(begin, end, scratch.bundles + thread * scratch.pitch);
+                  });
 }
 
 // Takes the first `floats` of the spare memory.
@@ -35,8 +36,8 @@ int64_t best_height(int64_t n) {
   for (int64_t height = 1; height * height <= n; ++height) {
     if (n % height != 0) continue;
     const int64_t width = n / height;
-    const double cost = ceil_div(width, lanes) * bundle_cost(height) +
-                        ceil_div(height, lanes) * bundle_cost(width);
+    const double cost =
+        ceil_div(width, lanes) * bundle_cost(height) + ceil_div(height, lanes) * bundle_cost(width);
     best = std::min(best, {cost, height});
   }
   return best.second;

@@ -12,15 +12,14 @@ namespace wootz::cpu {
 namespace fourier {
 namespace {
 
-static int64_t env(const char* n, int64_t d) { const char* v = getenv(n); return v ? atol(v) : d; } //TUNE
 constexpr int64_t kTaskPoints = 8192;
 // Up to this length even a lone line is a bundle.
 constexpr int64_t kTinyLine = 64;
 // The longest lines that are bundled. Beyond, a bundle outgrows the cache.
-#define kLongestRows env("ROWS", 512)
+constexpr int64_t kLongestRows = 1000;
 constexpr int64_t kLongestColumns = 8192;
 // Threads share a row from this length, unless there are many rows that each fit the cache.
-#define kSharedRow env("SHARED", 1 << 14)
+constexpr int64_t kSharedRow = 1 << 15;
 constexpr int64_t kCachedRow = 1 << 18;
 constexpr int64_t kManyRows = 16;
 

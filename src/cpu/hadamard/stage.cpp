@@ -45,7 +45,8 @@ class Transform {
   template <class Body>
   void share(int64_t count, int64_t grain, const Body& body) const {
     if (order_ * run_ > kLongRow) {
-      return parallel_ranges(count, grain, [&](int64_t begin, int64_t end, int) { body(begin, end); });
+      return parallel_ranges(count, grain,
+                             [&](int64_t begin, int64_t end, int) { body(begin, end); });
     }
     for (int64_t at = 0; at < count; at += grain) body(at, std::min(count, at + grain));
   }
@@ -92,9 +93,9 @@ void run_as(const Stage& stage, const Hadamard& work) {
       std::byte* to = stage.outputs[0].data + at * size_of(dtype);
       if (narrow) {
         T* own = wide.data<T>() + thread * tile;
-        convert(from, dtype, own, dtype_of<T>(), size);
+        cpu::convert(from, dtype, own, dtype_of<T>(), size);
         transform(own, own, size);
-        convert(own, dtype_of<T>(), to, dtype, size);
+        cpu::convert(own, dtype_of<T>(), to, dtype, size);
       } else {
         transform(reinterpret_cast<T*>(to), reinterpret_cast<const T*>(from), size);
       }
