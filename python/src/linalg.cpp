@@ -46,7 +46,8 @@ void bind_linalg(nb::module_& m) {
       "The norm of the vectors along one axis, or of the matrices along two.\n\n"
       "With no `ord` it is the root of the sum of squares, by default of the whole array. For\n"
       "vectors, `ord` is p in `sum(abs(a) ** p) ** (1 / p)`; ±inf gives the greatest or least\n"
-      "magnitude, and 0 counts nonzeros. For matrices it is ±1 (the greatest or least column sum),\n"
+      "magnitude, and 0 counts nonzeros. For matrices it is ±1 (the greatest or least column "
+      "sum),\n"
       "±inf (row sum), ±2 (singular value), 'fro', or 'nuc' (the sum of the singular values).",
       "ord"_a = nb::none(), "axis"_a = nb::none(), "keepdims"_a = false);
   m.attr("matrix_norm") = module.attr("norm");
@@ -63,9 +64,9 @@ void bind_linalg(nb::module_& m) {
   def("lu", lu, "Row indices p, a lower L with a unit diagonal and an upper U: `a = L[p] @ U`.");
   def("lu_factor", linalg::lu_factor,
       "L and U in one matrix, and the row that each row was swapped with in turn.");
-  def("qr", linalg::qr, "Q with orthonormal columns and an upper R, as small as `a = Q @ R` allows.");
-  def("svd", svd,
-      "Square U, the singular values S in descending order, and square Vt; or S alone.",
+  def("qr", linalg::qr,
+      "Q with orthonormal columns and an upper R, as small as `a = Q @ R` allows.");
+  def("svd", svd, "Square U, the singular values S in descending order, and square Vt; or S alone.",
       "compute_uv"_a = true);
 
   def("eig", linalg::eig, "The eigenvalues, and unit eigenvectors as columns. Both are complex64.");

@@ -27,7 +27,8 @@ struct Matrices {
     n = a.shape(-1);
     k = std::min(m, n);
     if (std::max(m, n) > INT32_MAX) {
-      fail(op, "The matrices of shape {} have over 2^31 - 1 rows or columns.", to_string(a.shape()));
+      fail(op, "The matrices of shape {} have over 2^31 - 1 rows or columns.",
+           to_string(a.shape()));
     }
   }
 
@@ -52,7 +53,8 @@ struct Matrices {
     for (int64_t* offset = work.offsets.data(); const auto& [shape, dtype] : results) {
       *offset++ = bytes;
       const int64_t lines = checked_size(op, shape, dtype) * size_of(dtype) / kLine + 1;
-      if (__builtin_add_overflow(bytes, lines * kLine, &bytes)) fail(op, "The result is too large.");
+      if (__builtin_add_overflow(bytes, lines * kLine, &bytes))
+        fail(op, "The result is too large.");
     }
     const array packed = compute(work, {bytes}, uint8);
     std::vector<array> views;
@@ -76,7 +78,8 @@ struct Matrices {
 
 Matrices squares(const char* op, const array& a, Where s) {
   Matrices x(op, a, s);
-  if (x.m != x.n) fail(op, "The matrices must be square, but the shape is {}.", to_string(a.shape()));
+  if (x.m != x.n)
+    fail(op, "The matrices must be square, but the shape is {}.", to_string(a.shape()));
   return x;
 }
 
@@ -89,9 +92,8 @@ array adjoint(const array& a, Where s) {
 }
 
 std::vector<array> packed_lu(const Matrices& x) {
-  return x.compute({Kind::lu}, {{x.a.shape(), x.a.dtype()},
-                                {x.shape({x.k}), uint32},
-                                {x.shape({x.m}), uint32}});
+  return x.compute(
+      {Kind::lu}, {{x.a.shape(), x.a.dtype()}, {x.shape({x.k}), uint32}, {x.shape({x.m}), uint32}});
 }
 
 // The determinants take any dtype, and compute the narrow ones in float32.
@@ -222,8 +224,8 @@ array det(const array& a, Where s) {
   const Matrices x = widened_squares("linalg.det", a, s);
   const Dtype dtype = x.a.dtype();
   return narrowed(
-      x.n == 0 ? ones(x.shape({}), dtype, s) : x.compute({Kind::determinant}, x.shape({}), dtype), a,
-      s);
+      x.n == 0 ? ones(x.shape({}), dtype, s) : x.compute({Kind::determinant}, x.shape({}), dtype),
+      a, s);
 }
 
 std::pair<array, array> slogdet(const array& a, Where s) {

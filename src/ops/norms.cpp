@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::string_view kNorm = "linalg.norm";
 
-// The input in a dtype of 32 bits or more, so that squares and sums of 16-bit floats do not overflow.
+// The input in a dtype of 32 bits or more, so that squares and sums of 16-bit floats do not
+// overflow.
 array widen(const array& a, Where s) {
   return is_inexact(a.dtype()) && a.itemsize() >= 4 ? a : astype(a, float32, s);
 }
@@ -32,9 +33,8 @@ std::vector<int> checked_axes(const array& a, const OptionalAxes& given) {
 }
 
 array euclidean(const array& x, const std::vector<int>& axes, Where s) {
-  const array squares = x.dtype() == complex64
-                            ? add(square(real(x, s), s), square(imag(x, s), s), s)
-                            : square(x, s);
+  const array squares =
+      x.dtype() == complex64 ? add(square(real(x, s), s), square(imag(x, s), s), s) : square(x, s);
   return sqrt(sum(squares, axes, true, s), s);
 }
 

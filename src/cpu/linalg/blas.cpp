@@ -19,7 +19,8 @@ using Flag = const char&;
 bool is(Flag flag, char capital) { return (flag & ~0x20) == capital; }
 
 void require(bool supported, const char* routine) {
-  if (!supported) fail<std::logic_error>("linalg", "LAPACK needs a form of {} that we lack.", routine);
+  if (!supported)
+    fail<std::logic_error>("linalg", "LAPACK needs a form of {} that we lack.", routine);
 }
 
 template <class T>
@@ -79,8 +80,8 @@ void hemv(Flag triangle, int n, T alpha, T* a, int pitch, T* x, int x_step, T be
   Blocks<T>::scale(vector(y, n, 1), alpha);
 }
 
-// Both terms are one product of twice the depth. It overwrites part of the upper triangle, which the
-// eigensolver's copy of the matrix does not use.
+// Both terms are one product of twice the depth. It overwrites part of the upper triangle, which
+// the eigensolver's copy of the matrix does not use.
 template <class T>
 void her2k(Flag triangle, Flag form, T alpha, const View<T>& a, const View<T>& b, Real<T> beta,
            const View<T>& c) {
@@ -127,7 +128,8 @@ template <class T>
 T nrm2(const View<T>& x) {
   using Limits = std::numeric_limits<T>;
   const T sum = dot(x, x);
-  if (sum < Limits::max() && sum > x.rows * Limits::min() / Limits::epsilon()) return std::sqrt(sum);
+  if (sum < Limits::max() && sum > x.rows * Limits::min() / Limits::epsilon())
+    return std::sqrt(sum);
   long double wide = 0;
   for (int64_t i = 0; i < x.rows; ++i) wide += static_cast<long double>(x(i, 0)) * x(i, 0);
   return static_cast<T>(std::sqrt(wide));
@@ -141,47 +143,47 @@ void axpy(T alpha, const View<T>& x, const View<T>& y) {
 
 }  // namespace
 
-#define WOOTZ_BLAS(T, GEMM, GEMV, GER, SYMV, SYR2, SYR2K, TRMM)                                    \
-  void GEMM(Flag a_form, Flag b_form, Int m, Int n, Int k, const T& alpha, T* a, Int a_pitch,      \
-            T* b, Int b_pitch, const T& beta, T* c, Int c_pitch) {                                 \
-    Blocks<T>::multiply(matrix(c, m, n, c_pitch), alpha, operand(a_form, a, m, k, a_pitch),        \
-                        operand(b_form, b, k, n, b_pitch), beta);                                  \
-  }                                                                                                \
-  void GEMV(Flag form, Int m, Int n, const T& alpha, T* a, Int pitch, T* x, Int x_step,            \
-            const T& beta, T* y, Int y_step) {                                                     \
-    gemv(form, m, n, alpha, a, pitch, x, x_step, beta, y, y_step);                                 \
-  }                                                                                                \
-  void GER(Int m, Int n, const T& alpha, T* x, Int x_step, T* y, Int y_step, T* a, Int pitch) {    \
-    add_outer(matrix(a, m, n, pitch), alpha, vector(x, m, x_step), vector(y, n, y_step));          \
-  }                                                                                                \
-  void SYMV(Flag triangle, Int n, const T& alpha, T* a, Int pitch, T* x, Int x_step,               \
-            const T& beta, T* y, Int y_step) {                                                     \
-    hemv(triangle, n, alpha, a, pitch, x, x_step, beta, y, y_step);                                \
-  }                                                                                                \
-  void SYR2(Flag triangle, Int n, const T& alpha, T* x, Int x_step, T* y, Int y_step, T* a,        \
-            Int pitch) {                                                                           \
-    require(is(triangle, 'L'), "syr2");                                                            \
-    const View<T> sums = matrix(a, n, n, pitch);                                                   \
-    add_outer(sums, alpha, vector(x, n, x_step), vector(y, n, y_step), true);                      \
-    add_outer(sums, conjugate(alpha), vector(y, n, y_step), vector(x, n, x_step), true);           \
-  }                                                                                                \
-  void SYR2K(Flag triangle, Flag form, Int n, Int k, const T& alpha, T* a, Int a_pitch, T* b,      \
-             Int b_pitch, const Real<T>& beta, T* c, Int c_pitch) {                                \
-    her2k(triangle, form, alpha, matrix(a, n, k, a_pitch), matrix(b, n, k, b_pitch), beta,         \
-          matrix(c, n, n, c_pitch));                                                               \
-  }                                                                                                \
-  void TRMM(Flag side, Flag triangle, Flag form, Flag diagonal, Int m, Int n, const T& alpha,      \
-            T* a, Int a_pitch, T* b, Int b_pitch) {                                                \
-    trmm(side, triangle, form, diagonal, alpha, a, a_pitch, matrix(b, m, n, b_pitch));             \
+#define WOOTZ_BLAS(T, GEMM, GEMV, GER, SYMV, SYR2, SYR2K, TRMM)                                 \
+  void GEMM(Flag a_form, Flag b_form, Int m, Int n, Int k, const T& alpha, T* a, Int a_pitch,   \
+            T* b, Int b_pitch, const T& beta, T* c, Int c_pitch) {                              \
+    Blocks<T>::multiply(matrix(c, m, n, c_pitch), alpha, operand(a_form, a, m, k, a_pitch),     \
+                        operand(b_form, b, k, n, b_pitch), beta);                               \
+  }                                                                                             \
+  void GEMV(Flag form, Int m, Int n, const T& alpha, T* a, Int pitch, T* x, Int x_step,         \
+            const T& beta, T* y, Int y_step) {                                                  \
+    gemv(form, m, n, alpha, a, pitch, x, x_step, beta, y, y_step);                              \
+  }                                                                                             \
+  void GER(Int m, Int n, const T& alpha, T* x, Int x_step, T* y, Int y_step, T* a, Int pitch) { \
+    add_outer(matrix(a, m, n, pitch), alpha, vector(x, m, x_step), vector(y, n, y_step));       \
+  }                                                                                             \
+  void SYMV(Flag triangle, Int n, const T& alpha, T* a, Int pitch, T* x, Int x_step,            \
+            const T& beta, T* y, Int y_step) {                                                  \
+    hemv(triangle, n, alpha, a, pitch, x, x_step, beta, y, y_step);                             \
+  }                                                                                             \
+  void SYR2(Flag triangle, Int n, const T& alpha, T* x, Int x_step, T* y, Int y_step, T* a,     \
+            Int pitch) {                                                                        \
+    require(is(triangle, 'L'), "syr2");                                                         \
+    const View<T> sums = matrix(a, n, n, pitch);                                                \
+    add_outer(sums, alpha, vector(x, n, x_step), vector(y, n, y_step), true);                   \
+    add_outer(sums, conjugate(alpha), vector(y, n, y_step), vector(x, n, x_step), true);        \
+  }                                                                                             \
+  void SYR2K(Flag triangle, Flag form, Int n, Int k, const T& alpha, T* a, Int a_pitch, T* b,   \
+             Int b_pitch, const Real<T>& beta, T* c, Int c_pitch) {                             \
+    her2k(triangle, form, alpha, matrix(a, n, k, a_pitch), matrix(b, n, k, b_pitch), beta,      \
+          matrix(c, n, n, c_pitch));                                                            \
+  }                                                                                             \
+  void TRMM(Flag side, Flag triangle, Flag form, Flag diagonal, Int m, Int n, const T& alpha,   \
+            T* a, Int a_pitch, T* b, Int b_pitch) {                                             \
+    trmm(side, triangle, form, diagonal, alpha, a, a_pitch, matrix(b, m, n, b_pitch));          \
   }
 
-#define WOOTZ_REAL_BLAS(T, DOT, NRM2, AXPY)                            \
-  T DOT(Int n, T* x, Int x_step, T* y, Int y_step) {                   \
-    return dot(vector(x, n, x_step), vector(y, n, y_step));            \
-  }                                                                    \
-  T NRM2(Int n, T* x, Int step) { return nrm2(vector(x, n, step)); }   \
+#define WOOTZ_REAL_BLAS(T, DOT, NRM2, AXPY)                              \
+  T DOT(Int n, T* x, Int x_step, T* y, Int y_step) {                     \
+    return dot(vector(x, n, x_step), vector(y, n, y_step));              \
+  }                                                                      \
+  T NRM2(Int n, T* x, Int step) { return nrm2(vector(x, n, step)); }     \
   void AXPY(Int n, const T& alpha, T* x, Int x_step, T* y, Int y_step) { \
-    if (n > 0) axpy(alpha, vector(x, n, x_step), vector(y, n, y_step)); \
+    if (n > 0) axpy(alpha, vector(x, n, x_step), vector(y, n, y_step));  \
   }
 
 #pragma GCC visibility push(hidden)

@@ -168,8 +168,8 @@ void Blocks<T>::keep(Triangle triangle, View<T> a) {
   const bool lower = (triangle == Triangle::lower) == has_dense_rows(a);
   a = by_rows(a);
   each_row(a, [lower, count = a.columns](int64_t i, T* row) {
-    std::fill(row + (lower ? std::min(i + 1, count) : 0), row + (lower ? count : std::min(i, count)),
-              T{0});
+    std::fill(row + (lower ? std::min(i + 1, count) : 0),
+              row + (lower ? count : std::min(i, count)), T{0});
   });
 }
 
@@ -251,7 +251,8 @@ template <class T>
 void Blocks<T>::multiply(View<T> c, T alpha, View<T> a, View<T> b, T beta) {
   if (c.rows == 0 || c.columns == 0) return;
   if (c.columns == 1) return multiply_vector(c, alpha, a, b, beta);
-  if (c.rows == 1) return multiply_vector(c.transposed(), alpha, b.transposed(), a.transposed(), beta);
+  if (c.rows == 1)
+    return multiply_vector(c.transposed(), alpha, b.transposed(), a.transposed(), beta);
   if (!has_dense_rows(c)) {
     return multiply(c.transposed(), alpha, b.transposed(), a.transposed(), beta);
   }

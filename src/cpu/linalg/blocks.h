@@ -6,7 +6,6 @@
 // split by shape alone.
 namespace wootz::cpu::factoring {
 
-
 enum class Triangle : uint8_t { lower, upper };
 
 template <class T>

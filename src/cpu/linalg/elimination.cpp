@@ -92,8 +92,8 @@ void substitute_rows(Triangle triangle, Diagonal diagonal, const View<T>& a, con
   }
 }
 
-// Factors the columns [start, start + width), in a copy where they are dense. Each column is brought
-// up to date only when its turn comes, so it is written once.
+// Factors the columns [start, start + width), in a copy where they are dense. Each column is
+// brought up to date only when its turn comes, so it is written once.
 template <class T>
 void lu_panel(const View<T>& a, int64_t start, int64_t width, uint32_t* swaps) {
   const View<T> place = a.block(start, start, a.rows - start, width);
@@ -104,7 +104,8 @@ void lu_panel(const View<T>& a, int64_t start, int64_t width, uint32_t* swaps) {
     for (int64_t k = 0; k < j; ++k) {
       const T known = column[k];
 #pragma omp simd
-      for (int64_t i = k + 1; i < j; ++i) column[i] -= panel.data[k * panel.column_stride + i] * known;
+      for (int64_t i = k + 1; i < j; ++i)
+        column[i] -= panel.data[k * panel.column_stride + i] * known;
     }
     const int64_t below = panel.rows - j;
     subtract_columns(column + j, panel.block(j, 0, below, j), panel.column(j));

@@ -20,8 +20,8 @@ struct Elimination {
   /// Repeats the swaps [first, last) on a matrix with dense rows.
   static void swap_rows(View<T> a, const uint32_t* swaps, int64_t first, int64_t last);
 
-  /// The lower factor in place of the lower triangle, which leaves the upper one undefined. Its last
-  /// element is NaN if the matrix is not definite.
+  /// The lower factor in place of the lower triangle, which leaves the upper one undefined. Its
+  /// last element is NaN if the matrix is not definite.
   static void cholesky(View<T> a);
 };
 

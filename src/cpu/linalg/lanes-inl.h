@@ -90,7 +90,8 @@ struct Lanes {
     keep_lower(a);
   }
 
-  /// As Elimination::lu. The rows of `x`, which may have no columns, are swapped and eliminated too.
+  /// As Elimination::lu. The rows of `x`, which may have no columns, are swapped and eliminated
+  /// too.
   static void lu(Matrix a, V* swaps, Matrix x) {
     const Matrix rows = a.transposed();
     const Matrix sides = x.transposed();
@@ -206,8 +207,8 @@ struct Lanes {
     }
   }
 
-  /// Calls `rotate(p, q)` for each p < q until none rotates. Successive pairs mostly share no index,
-  /// so that the divisions and roots of one overlap those of the next.
+  /// Calls `rotate(p, q)` for each p < q until none rotates. Successive pairs mostly share no
+  /// index, so that the divisions and roots of one overlap those of the next.
   template <class Rotate>
   static HWY_INLINE bool sweep_pairs(int64_t n, Rotate rotate) {
     for (int sweep = 0; sweep < kMostSweeps; ++sweep) {

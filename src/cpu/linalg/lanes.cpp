@@ -43,14 +43,21 @@ class Group : Lanes<T> {
     count_ = count;
     const Matrix a = load(0, job_.input(first));
     switch (job_.work.kind) {
-      case Kind::cholesky: return cholesky(a);
-      case Kind::lu: return lu(a);
+      case Kind::cholesky:
+        return cholesky(a);
+      case Kind::lu:
+        return lu(a);
       case Kind::determinant:
-      case Kind::log_determinant: return determinant(a);
-      case Kind::qr: return qr(a);
-      case Kind::svd: return svd(a);
-      case Kind::eigh: return eigh(a);
-      default: return solve(a);
+      case Kind::log_determinant:
+        return determinant(a);
+      case Kind::qr:
+        return qr(a);
+      case Kind::svd:
+        return svd(a);
+      case Kind::eigh:
+        return eigh(a);
+      default:
+        return solve(a);
     }
   }
 
@@ -107,7 +114,8 @@ class Group : Lanes<T> {
     store(0, a);
     for (int64_t i = 0; i < count_; ++i) {
       uint32_t* const rows = job_.template result<uint32_t>(1, first_ + i, job_.order()).data;
-      for (int64_t j = 0; j < job_.order(); ++j) rows[j] = static_cast<uint32_t>(lanes(swaps[j])[i]);
+      for (int64_t j = 0; j < job_.order(); ++j)
+        rows[j] = static_cast<uint32_t>(lanes(swaps[j])[i]);
       job_.store_places(first_ + i);
     }
   }

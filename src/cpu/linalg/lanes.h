@@ -11,11 +11,14 @@ bool suits_lanes(const Job<T>& job) {
   const int64_t extent = std::max({job.m, job.n, job.sides});
   const bool many = job.count >= 8;
   switch (job.work.kind) {
-    case Kind::eig: return false;
+    case Kind::eig:
+      return false;
     // Jacobi's rotations take several times LAPACK's arithmetic, so they need full vectors.
     case Kind::svd:
-    case Kind::eigh: return many && extent <= 32;
-    default: return extent <= (many ? 32 : 12);
+    case Kind::eigh:
+      return many && extent <= 32;
+    default:
+      return extent <= (many ? 32 : 12);
   }
 }
 

@@ -124,7 +124,8 @@ bool Lapack<T>::svd(View<T> a, Real<T>* values, View<T> u, View<T> vt) {
   int info = 0;
   with_workspace<T>(vectors ? 4 * k * k + 7 * k + x.m : 0, [&](T* work, const int* size) {
     if constexpr (kComplex<T>) {
-      const auto reals = workspace<float>(vectors ? k * std::max(5 * k + 5, 2 * (x.m + k) + 1) : 7 * k);
+      const auto reals =
+          workspace<float>(vectors ? k * std::max(5 * k + 5, 2 * (x.m + k) + 1) : 7 * k);
       LAPACK_cgesdd(job, &x.m, &x.n, x.data, &x.pitch, values, left.data, &left.pitch, right.data,
                     &right.pitch, work, size, reals.data, integers.data, &info);
     } else {
@@ -174,8 +175,8 @@ bool Lapack<T>::eig(View<T> a, complex64_t* values, View<complex64_t> vectors) {
   int info = 0;
   with_workspace<T>(0, [&](T* work, const int* size) {
     if constexpr (kComplex<T>) {
-      LAPACK_cgeev("N", job, &x.n, x.data, &x.pitch, values, nullptr, &one, right.data, &right.pitch,
-                   work, size, reals.data(), &info);
+      LAPACK_cgeev("N", job, &x.n, x.data, &x.pitch, values, nullptr, &one, right.data,
+                   &right.pitch, work, size, reals.data(), &info);
     } else {
       WOOTZ_REAL_LAPACK(geev, "N", job, &x.n, x.data, &x.pitch, reals.data(), &reals[x.n], nullptr,
                         &one, right.data, &right.pitch, work, size, &info)

@@ -26,18 +26,29 @@ class Single {
 
   void run() const {
     switch (job_.work.kind) {
-      case Kind::cholesky: return cholesky();
-      case Kind::lu: return lu();
+      case Kind::cholesky:
+        return cholesky();
+      case Kind::lu:
+        return lu();
       case Kind::determinant:
-      case Kind::log_determinant: return determinant();
-      case Kind::inverse: return inverse();
-      case Kind::triangular_inverse: return triangular_inverse();
-      case Kind::solve: return solve();
-      case Kind::triangular_solve: return triangular_solve();
-      case Kind::qr: return qr();
-      case Kind::svd: return svd();
-      case Kind::eigh: return eigh();
-      case Kind::eig: return eig();
+      case Kind::log_determinant:
+        return determinant();
+      case Kind::inverse:
+        return inverse();
+      case Kind::triangular_inverse:
+        return triangular_inverse();
+      case Kind::solve:
+        return solve();
+      case Kind::triangular_solve:
+        return triangular_solve();
+      case Kind::qr:
+        return qr();
+      case Kind::svd:
+        return svd();
+      case Kind::eigh:
+        return eigh();
+      case Kind::eig:
+        return eig();
     }
   }
 
@@ -151,7 +162,8 @@ class Single {
     const int64_t n = job_.n;
     const bool upper = job_.work.upper;
     for (int64_t i = 0; i < n; ++i) {
-      require(Blocks<T>::is_finite(a_.block(i, upper ? i : 0, 1, upper ? n - i : i + 1)), kNotFinite);
+      require(Blocks<T>::is_finite(a_.block(i, upper ? i : 0, 1, upper ? n - i : i + 1)),
+              kNotFinite);
     }
     const View<T> vectors = if_wanted(result(1, n, n));
     require(Lapack<T>::eigh(upper ? a_.transposed() : a_, result<Real<T>>(0, n).data, vectors),

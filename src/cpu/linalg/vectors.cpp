@@ -91,7 +91,8 @@ HWY_INLINE void sweep_group(const Sweep<T>& sweep, int64_t column) {
   if (i < rows) edge(i, all);
   if (!kDots) return;
 #pragma GCC unroll 8
-  for (int j = 0; j < kWidth; ++j) sweep.dots[column + j] += hn::GetLane(hn::SumOfLanes(d, sums[j]));
+  for (int j = 0; j < kWidth; ++j)
+    sweep.dots[column + j] += hn::GetLane(hn::SumOfLanes(d, sums[j]));
 }
 
 template <int kWidth, bool kCombine, bool kDots, class T>
@@ -117,7 +118,8 @@ void divide(T* x, int64_t count, T divisor) {
   const hn::ScalableTag<T> d;
   const auto by = hn::Set(d, divisor);
   int64_t i = 0;
-  for (; i + kLanes<T> <= count; i += kLanes<T>) hn::StoreU(hn::Div(hn::LoadU(d, x + i), by), d, x + i);
+  for (; i + kLanes<T> <= count; i += kLanes<T>)
+    hn::StoreU(hn::Div(hn::LoadU(d, x + i), by), d, x + i);
   if (i == count) return;
   const auto mask = hn::FirstN(d, count - i);
   hn::BlendedStore(hn::Div(hn::MaskedLoad(mask, d, x + i), by), mask, d, x + i);

@@ -56,7 +56,8 @@ template <class T>
 class Scratch : public View<T> {
  public:
   Scratch(int64_t rows, int64_t columns)
-      : View<T>{nullptr, rows, columns, 1, rows < kLine ? rows : (((rows - 1) / kLine + 1) | 1) * kLine},
+      : View<T>{nullptr, rows, columns, 1,
+                rows < kLine ? rows : (((rows - 1) / kLine + 1) | 1) * kLine},
         memory_(allocate_host(this->column_stride * columns * sizeof(T))) {
     this->data = memory_.data<T>();
   }
