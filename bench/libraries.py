@@ -53,7 +53,7 @@ class Mlx(Library):
         arrays = [
             mx.array(x.view(np.uint16)).view(mx.bfloat16)
             if x.dtype == ml_dtypes.bfloat16
-            else mx.array(x)
+            else mx.array(x, mx.float64 if x.dtype == np.float64 else None)
             for x in inputs
         ]
         mx.eval(arrays)

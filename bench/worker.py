@@ -42,7 +42,8 @@ def wrong_share(
         got, wanted = actual[start : start + 2**16], expected[start : start + 2**16]
         good = got == wanted
         if not (exact or good.all()):
-            got, wanted = got.astype(np.float32), wanted.astype(np.float32)
+            wide = expected.dtype if expected.itemsize >= 4 else np.float32
+            got, wanted = got.astype(wide), wanted.astype(wide)
             good = np.abs(got - wanted) <= floor + relative * np.abs(wanted)
         wrong += good.size - int(np.count_nonzero(good))
     return wrong / expected.size
