@@ -37,7 +37,7 @@ class Windows {
  public:
   Windows(std::span<const T> table, int64_t values) : width_(std::ssize(table)) {
     if constexpr (std::is_arithmetic_v<T>) {
-      if (width_ >= 8 && width_ <= INT32_MAX && values >= 2 * width_ + 1024) cut(table, values);
+      if (width_ >= 8 && width_ <= INT32_MAX && values >= width_ + 1024) cut(table, values);
     }
   }
 

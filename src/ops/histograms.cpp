@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "ops/arguments.h"
+#include "ops/selection.h"
 #include "wootz/eval.h"
 #include "wootz/indexing.h"
 #include "wootz/search.h"
@@ -16,13 +16,28 @@ array tally(const char* op, const array& values, int64_t slots, Weights weights,
     fail(op, "Weights of shape {} do not match shape {}.", to_string(weights->shape()),
          to_string(values.shape()));
   }
-  const array each =
-      weights ? flatten(*weights, 0, -1, s) : array(1, values.size() <= INT32_MAX ? int32 : int64);
+  const array each = weights ? *weights : array(1, values.size() <= INT32_MAX ? int32 : int64);
   const Dtype dtype = each.dtype() == bool_ || (is_integer(each.dtype()) && each.itemsize() < 4)
                           ? int32
                           : each.dtype();
   checked_size(op, {slots}, dtype);
-  return scatter_add_axis(zeros({slots}, dtype, s), flatten(values, 0, -1, s), each, 0, s);
+  return write_flat(op, zeros({slots}, dtype, s), values, each, Combine::add, s);
+}
+
+// As unsigned, a negative value is the largest, so one pass finds either.
+int64_t negative_or_largest(const array& values, Stream s) {
+  constexpr int64_t kFew = 512;  // A loop over these costs less than a stage's set-up.
+  return visit_dtype(values.dtype(), [&]<class T>(std::type_identity<T>) -> int64_t {
+    if constexpr (std::is_integral_v<T> && sizeof(T) >= 4) {
+      using Bits = std::make_unsigned_t<T>;
+      if (values.size() <= kFew) {
+        const auto* first = reinterpret_cast<const Bits*>(values.data<T>());
+        return static_cast<T>(std::ranges::max(std::span(first, values.size())));
+      }
+      return static_cast<T>(max(view(values, dtype_of<Bits>(), s), false, s).template item<Bits>());
+    }
+    return 0;
+  });
 }
 
 std::pair<double, double> extremes(const array& a, Stream s) {
@@ -48,8 +63,13 @@ array equal_edges(T first, T last, int64_t bins, Dtype dtype) {
   return array(edges.data(), {bins + 1}, dtype);
 }
 
+void check_bins(int64_t bins) {
+  if (bins < 1 || bins > INT32_MAX) fail("histogram", "Got {} bins, not 1 to 2^31 - 1.", bins);
+}
+
 array fill_bins(const array& a, const array& edges, bool density, Weights weights, Stream s) {
   const int64_t bins = edges.size() - 1;
+  check_bins(bins);
   // Slot 0 takes what lies below the bins, and the last slot what lies above.
   const array places = searchsorted(edges, a, "right", s);
   const array slots =
@@ -74,11 +94,13 @@ array bincount(const array& x, Weights weights, int64_t minlength, Where where) 
   }
   if (minlength < 0) fail(op, "`minlength` is {}, which is negative.", minlength);
   const Stream s = to_stream(where);
-  const array values = x.itemsize() < 4 ? astype(x, int32, s) : x;
-  // As unsigned, a negative value is the largest, so one pass finds either.
-  const array as_unsigned = astype(values, values.itemsize() == 4 ? uint32 : uint64, s);
+  const array values = astype(x,
+                              x.itemsize() == 8     ? int64
+                              : x.dtype() == uint32 ? uint32
+                                                    : int32,
+                              s);
   if (x.size() == 0) return tally(op, values, minlength, weights, s);
-  const auto most = astype(max(as_unsigned, false, s), values.dtype(), s).item<int64_t>();
+  const int64_t most = negative_or_largest(values, s);
   if (most < 0 || most == INT64_MAX) fail(op, "There is no bin for the value {}.", most);
   return tally(op, values, std::max(minlength, most + 1), weights, s);
 }
@@ -101,8 +123,7 @@ std::pair<array, array> histogram(const array& a, int64_t bins,
                                   std::optional<std::pair<double, double>> range, bool density,
                                   Weights weights, Where where) {
   check_real(a);
-  if (bins < 1) fail("histogram", "There must be at least one bin, not {}.", bins);
-  checked_size("histogram", {bins}, float64);
+  check_bins(bins);
   const Stream s = to_stream(where);
   const Dtype dtype = is_floating(a.dtype()) ? promote_types(a.dtype(), float32) : float64;
   const auto [first, last] = range ? *range : a.size() > 0 ? extremes(a, s) : std::pair(0.0, 1.0);

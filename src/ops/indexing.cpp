@@ -183,12 +183,21 @@ array index_update(const array& a, const std::vector<Index>& indices, const arra
                  combined(combine, a, reshape(updates, {}, stream), stream), a, stream);
   }
 
+  // As in MLX, a mask takes as many of the values as it needs.
+  const auto keep_first = [&](int64_t count) {
+    if (updates.shape()[0] > count) updates = index(updates, {Slice{0, count}}, stream);
+  };
+  if (mask != nullptr && mask->shape() == a.shape() && updates.ndim() == 1) {
+    const array places = true_positions(op, *mask, {}, stream);
+    keep_first(places.size());
+    return write_flat(op, a, places, broadcast_values(op, updates, places.shape(), stream), combine,
+                      stream);
+  }
+
   const Expression expression(op, a, indices, stream);
   const Selection& selection = expression.selection();
-  // As in MLX, a mask takes as many of the values as it needs.
-  if (mask != nullptr && updates.shape().size() == selection.shape.size() &&
-      updates.shape()[0] > selection.shape[0]) {
-    updates = index(updates, {Slice{0, selection.shape[0]}}, stream);
+  if (mask != nullptr && updates.shape().size() == selection.shape.size()) {
+    keep_first(selection.shape[0]);
   }
   if (expression.advanced()) {
     const array target = reshape(a, expression.source_shape(), stream);

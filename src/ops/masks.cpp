@@ -22,6 +22,22 @@ array summarise(const char* op, const array& mask, Stream stream) {
 
 int64_t read_total(const array& summary) { return summary.data<uint64_t>()[summary.size() - 1]; }
 
+// For a mask this short, one loop costs less than the set-up of two stages.
+constexpr int64_t kShortMask = 512;
+
+array short_positions(const array& mask, int64_t extra) {
+  const auto* bytes = static_cast<const uint8_t*>(mask.host_data(bool_));
+  const auto size = static_cast<int32_t>(mask.size());
+  std::vector<int32_t> found(size + extra);
+  int64_t count = 0;
+  for (int32_t i = 0; i < size; ++i) {
+    found[count] = i;
+    count += bytes[i] != 0 ? 1 : 0;
+  }
+  std::fill_n(found.begin() + count, extra, size);
+  return array(found.data(), {count + extra});
+}
+
 // Each element writes its position at its rank among the true ones. A false one has the rank of
 // the next true one, which comes later and so overwrites it; after the last, it writes the padding.
 array composed_positions(const array& mask, int64_t slots, Stream stream) {
@@ -46,15 +62,17 @@ array count_true(const char* op, const array& mask, Stream stream) {
   return make_array(op, Reinterpret{{}, offset}, {}, dtype, stream, summary);
 }
 
-array true_positions(const char* op, const array& mask, std::optional<int64_t> slots,
-                     Stream stream) {
+array true_positions(const char* op, const array& mask, std::optional<int64_t> slots, Stream stream,
+                     int64_t extra) {
+  if (!slots && mask.size() <= kShortMask) return short_positions(mask, extra);
   if (!has_kernel(mask, stream)) {
-    return composed_positions(mask, slots ? *slots : count_true(op, mask, stream).item<int64_t>(),
-                              stream);
+    if (!slots) slots = count_true(op, mask, stream).item<int64_t>();
+    return composed_positions(mask, *slots + extra, stream);
   }
   const array summary = summarise(op, mask, stream);
   return make_array(op, routine(op, Compact{Step::positions, mask.size()}, 1),
-                    {slots ? *slots : read_total(summary)}, position_dtype(mask), stream, summary);
+                    {(slots ? *slots : read_total(summary)) + extra}, position_dtype(mask), stream,
+                    summary);
 }
 
 array masked_elements(const char* op, const array& a, const array& mask, Stream stream) {

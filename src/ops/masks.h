@@ -12,9 +12,9 @@ namespace wootz {
 array count_true(const char* op, const array& mask, Stream stream);
 
 /// The flat positions of the true elements, in the dtype of `count_true`. With `slots`, there are
-/// that many: the first, padded with the mask's size.
-array true_positions(const char* op, const array& mask, std::optional<int64_t> slots,
-                     Stream stream);
+/// that many: the first, padded with the mask's size. `extra` more slots follow.
+array true_positions(const char* op, const array& mask, std::optional<int64_t> slots, Stream stream,
+                     int64_t extra = 0);
 
 /// The elements of `a` under a mask of the same shape.
 array masked_elements(const char* op, const array& a, const array& mask, Stream stream);

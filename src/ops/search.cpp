@@ -60,9 +60,8 @@ std::vector<array> coordinates(const char* op, const array& a, Stream s) {
   std::vector<array> found(std::max(a.ndim(), 1), rest);
   for (int axis = a.ndim() - 1; axis > 0; --axis) {
     const array extent(a.shape()[axis], rest.dtype());
-    const array above = floor_divide(rest, extent, s);
-    found[axis] = subtract(rest, multiply(above, extent, s), s);
-    found[0] = rest = above;
+    found[axis] = remainder(rest, extent, s);
+    found[0] = rest = floor_divide(rest, extent, s);
   }
   return found;
 }
@@ -75,6 +74,15 @@ array run_starts(const array& sorted, bool equal_nan, Stream s) {
     differs = logical_and(differs, logical_not(isnan(before, s), s), s);
   }
   return concatenate({ones({1}, bool_, s), std::move(differs)}, 0, s);
+}
+
+// Which run each element went to when `order` sorted them, clamped to the first `runs`.
+array run_numbers(const array& firsts, const array& order, int64_t runs, Stream s) {
+  const Dtype dtype = order.dtype();
+  const array seen = cumsum(astype(firsts, dtype, s), 0, false, true, s);
+  const array last(std::clamp<int64_t>(runs, 1, order.size()) - 1, dtype);
+  const array numbers = minimum(subtract(seen, array(1, dtype), s), last, s);
+  return put_along_axis(zeros(order.shape(), dtype, s), order, numbers, 0, s);
 }
 
 std::vector<array> unique_of_nothing(const array& a, const UniqueOptions& options, Stream s) {
@@ -153,15 +161,22 @@ std::vector<array> unique(const array& a, const UniqueOptions& given, Where plac
   if (a.size() == 0) return unique_of_nothing(a, options, s);
 
   const array flat = flatten(a, 0, -1, s);
-  const bool ordered = with_index || with_inverse;
+  const bool merges_nan = equal_nan.value_or(!size);
+  // Looking each element up among the values is faster than sorting their positions too.
+  const bool looks_up =
+      !size && merges_nan && a.dtype() != complex64 && s.device.type == Device::cpu;
+  const bool ordered = with_index || (with_inverse && !looks_up);
   const array order = ordered ? argsort(flat, 0, s) : flat;
   const array sorted = ordered ? take(flat, order, 0, s) : sort(flat, 0, s);
-  const array firsts = run_starts(sorted, equal_nan.value_or(!size), s);
-  if (!size && !ordered && !with_counts) return {masked_elements(op, sorted, firsts, s)};
+  const array firsts = run_starts(sorted, merges_nan, s);
+  if (!size && !ordered && !with_counts) {
+    std::vector results{masked_elements(op, sorted, firsts, s)};
+    if (with_inverse) results.push_back(search(op, Answer::left, results[0], a, s));
+    return results;
+  }
 
   // Where each run starts, and then the end of the last.
-  const int64_t runs = size ? *size : count_true(op, firsts, s).item<int64_t>();
-  const array bounds = true_positions(op, firsts, runs + 1, s);
+  const array bounds = true_positions(op, firsts, size, s, 1);
   array starts = index(bounds, {Slice{0, -1}}, s);
   const array counts = subtract(index(bounds, {Slice{1}}, s), starts, s);
   const array real = greater(counts, array(0), s);
@@ -171,12 +186,8 @@ std::vector<array> unique(const array& a, const UniqueOptions& given, Where plac
   if (size && fill) results[0] = where(real, results[0], *fill, s);
   if (with_index) results.push_back(take(order, starts, 0, s));
   if (with_inverse) {
-    const Dtype dtype = order.dtype();
-    const array seen = cumsum(astype(firsts, dtype, s), 0, false, true, s);
-    const array last(std::clamp<int64_t>(runs, 1, a.size()) - 1, dtype);
-    const array ranks = minimum(subtract(seen, array(1, dtype), s), last, s);
-    const array inverse = put_along_axis(zeros(flat.shape(), dtype, s), order, ranks, 0, s);
-    results.push_back(reshape(inverse, a.shape(), s));
+    results.push_back(ordered ? reshape(run_numbers(firsts, order, starts.size(), s), a.shape(), s)
+                              : search(op, Answer::left, results[0], a, s));
   }
   if (with_counts) results.push_back(counts);
   return results;

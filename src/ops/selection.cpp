@@ -140,4 +140,13 @@ array write(const array& a, const Selection& selection, const array& values, Com
       a.shape(), stream);
 }
 
+array write_flat(const char* op, const array& a, const array& indices, const array& values,
+                 Combine combine, Stream stream) {
+  if (indices.size() == 0) return a;
+  const auto column = [stream](const array& x) { return reshape(x, {1, x.size(), 1}, stream); };
+  return reshape(make_array(op, Scatter{combine, op}, {1, a.size(), 1}, a.dtype(), stream,
+                            column(a), column(indices), column(astype(values, a.dtype(), stream))),
+                 a.shape(), stream);
+}
+
 }  // namespace wootz

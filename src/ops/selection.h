@@ -31,4 +31,9 @@ array read(const array& a, const Selection& selection, Stream stream);
 array write(const array& a, const Selection& selection, const array& values, Combine combine,
             Stream stream);
 
+/// `write` where `indices`, of int32, uint32 or int64, name elements of the flat array, and
+/// `values` is one value or as many.
+array write_flat(const char* op, const array& a, const array& indices, const array& values,
+                 Combine combine, Stream stream);
+
 }  // namespace wootz

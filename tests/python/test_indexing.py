@@ -194,3 +194,21 @@ def test_a_bad_update_is_refused():
         del a[0]
     with pytest.raises(ValueError, match="indices"):
         a.at.add(1)
+
+
+@pytest.mark.parametrize("extent", [50, 600_000])
+def test_a_long_take_wraps_and_checks_each_index(device, extent):
+    x = np.arange(extent, dtype=np.int32)
+    indices = np.random.default_rng(0).integers(0, extent, 40_000)
+    indices[30_000::3] -= extent
+    a = mx.array(x)
+    assert np.array_equal(a[mx.array(indices)], x[indices])
+    for bad in (extent, -extent - 1):
+        indices[1000] = bad
+        with pytest.raises(IndexError, match=f"Index {bad} is out of range"):
+            mx.eval(a[mx.array(indices)])
+
+
+def test_long_rows_are_taken_from_a_flipped_table(device):
+    x = np.arange(7 * 1500, dtype=np.int32).reshape(7, 1500)
+    assert np.array_equal(mx.array(x)[::-1][[5, 0, -1]], x[::-1][[5, 0, -1]])

@@ -138,6 +138,8 @@ def test_unique_is_numpys_without_a_size(device, dtype, shape):
     assert_equal(mx.unique(a), values)
     assert_equal(mx.unique(a, return_counts=True), (values, counts))
     assert_equal(mx.unique(a, None, True, True), (values, index, inverse.reshape(shape)))
+    assert_equal(mx.unique(a, return_inverse=True), (values, inverse.reshape(shape)))
+    assert_equal(mx.unique(a, None, False, True, True), (values, inverse.reshape(shape), counts))
     assert_equal(mx.unique(a, equal_nan=False), np.unique(x, equal_nan=False))
 
 
@@ -164,7 +166,7 @@ def test_unique_is_mlxs_with_a_size(device):
 
 
 @pytest.mark.parametrize("dtype", [np.bool_, np.uint8, np.int32, np.uint32, np.int64])
-@pytest.mark.parametrize("size", [0, 999])
+@pytest.mark.parametrize("size", [0, 99, 999])
 def test_bincount(device, dtype, size):
     rng = np.random.default_rng(0)
     x, weights = rng.integers(0, 50, size).astype(dtype), rng.integers(0, 99, size, np.uint8)
@@ -204,7 +206,7 @@ def test_a_histogram_leaves_out_nan(device):
         (r"\[bincount\].*value -1", lambda a: mx.bincount(a - 1)),
         (r"\[bincount\].*float32", lambda a: mx.bincount(a / 2)),
         (r"\[bincount\].*Weights", lambda a: mx.bincount(a, a[1:])),
-        (r"\[histogram\].*one bin", lambda a: mx.histogram(a, 0)),
+        (r"\[histogram\] Got 0 bins", lambda a: mx.histogram(a, 0)),
         (r"\[histogram\].*ascending", lambda a: mx.histogram(a, [2, 1])),
         (r"\[histogram\].*from 2 to 1", lambda a: mx.histogram(a, 3, (2, 1))),
         (r"\[histogram\].*nan", lambda a: mx.histogram(a / 0)),
