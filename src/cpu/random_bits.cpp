@@ -17,7 +17,9 @@ namespace wootz::cpu::HWY_NAMESPACE {
 namespace {
 
 // The counters in each turn of the loop: several vectors, whose chains of rounds overlap.
-constexpr uint32_t kCounters = 32;
+constexpr uint32_t kLanes = HWY_TARGET == HWY_AVX3 ? 16 : 8;
+constexpr uint32_t kChains = 4;
+constexpr uint32_t kCounters = kChains * kLanes;
 
 template <class T>
 HWY_INLINE T from_word(uint32_t word) {
@@ -33,13 +35,17 @@ template <class T>
 HWY_INLINE void encrypt(RandomBits work, uint32_t x0, uint32_t y0, T* first, T* second) {
   const uint32_t key0 = work.key[0];
   const uint32_t key1 = work.key[1];
-#pragma omp simd simdlen(kCounters)
-  for (uint32_t i = 0; i < kCounters; ++i) {
-    uint32_t x = x0 + i;
-    uint32_t y = y0 + i;
-    scalar::threefry(key0, key1, x, y);
-    first[i] = from_word<T>(x);
-    second[i] = from_word<T>(y);
+#pragma omp simd
+  for (uint32_t lane = 0; lane < kLanes; ++lane) {
+#pragma GCC unroll kChains
+    for (uint32_t chain = 0; chain < kChains; ++chain) {
+      const size_t i = size_t{chain} * kLanes + lane;
+      uint32_t x = x0 + chain * kLanes + lane;
+      uint32_t y = y0 + chain * kLanes + lane;
+      scalar::threefry(key0, key1, x, y);
+      first[i] = from_word<T>(x);
+      second[i] = from_word<T>(y);
+    }
   }
 }
 
