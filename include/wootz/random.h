@@ -65,6 +65,11 @@ array normal(const Shape& shape, double loc, double scale, Key key = {}, Where s
 array normal(const Shape& shape, Dtype dtype = float32, Key key = {}, Where s = {});
 array normal(const Shape& shape, Key key, Where s = {});
 
+/// Vectors with a mean of [..., n] and a positive semi-definite covariance of [..., n, n]. Their
+/// leading axes and `shape` broadcast together. The dtype must be float32.
+array multivariate_normal(const array& mean, const array& cov, const Shape& shape = {},
+                          Dtype dtype = float32, Key key = {}, Where s = {});
+
 /// Integers in [low, high), from the floor of a float32 `uniform`.
 array randint(const array& low, const array& high, const Shape& shape, Dtype dtype = int32,
               Key key = {}, Where s = {});

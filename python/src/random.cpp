@@ -58,6 +58,11 @@ array normal(const Shape& shape, MaybeDtype given, std::optional<Operand> loc,
   return random::normal(shape, dtype, parameter(loc), parameter(scale), key, s);
 }
 
+array multivariate_normal(const array& mean, const array& cov, const Shape& shape, MaybeDtype dtype,
+                          Key key, Where s) {
+  return random::multivariate_normal(mean, cov, shape, dtype.value_or(float32), key, s);
+}
+
 array randint(Operand low, Operand high, const Shape& shape, MaybeDtype dtype, Key key, Where s) {
   return random::randint(to_operand("randint", low), to_operand("randint", high), shape,
                          dtype.value_or(int32), key, s);
@@ -118,6 +123,10 @@ void bind_random(nb::module_& core) {
       "Normal values with mean `loc` (0) and standard deviation `scale` (1). The parts of a\n"
       "complex value share its variance equally.",
       shape, dtype, "loc"_a = nb::none(), "scale"_a = nb::none());
+  def("multivariate_normal", multivariate_normal,
+      "Float32 vectors with a `mean` of [..., n] and a positive semi-definite `cov` of\n"
+      "[..., n, n]. Their leading axes and `shape` broadcast together.",
+      "mean"_a, "cov"_a, shape, dtype);
   def("randint", randint,
       "Integers from `low` up to but excluding `high`. They come from a float32, so beyond 2**24\n"
       "some never occur.",

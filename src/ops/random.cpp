@@ -8,6 +8,8 @@
 #include "ops/random_bits.h"
 #include "scalar/threefry.h"
 #include "wootz/indexing.h"
+#include "wootz/linalg.h"
+#include "wootz/products.h"
 #include "wootz/search.h"
 
 namespace wootz::random {
@@ -145,6 +147,27 @@ array normal(const Shape& shape, Dtype dtype, Key key, Where s) {
 }
 
 array normal(const Shape& shape, Key key, Where s) { return normal(shape, float32, key, s); }
+
+array multivariate_normal(const array& mean, const array& cov, const Shape& shape, Dtype dtype,
+                          Key key, Where s) {
+  const char* op = "multivariate_normal";
+  if (dtype != float32) fail(op, "The dtype must be float32, not {}.", to_string(dtype));
+  if (mean.ndim() < 1 || cov.ndim() < 2 || cov.shape(-1) != mean.shape(-1) ||
+      cov.shape(-2) != mean.shape(-1)) {
+    fail(op, "The mean and covariance must be [..., n] and [..., n, n], not {} and {}.",
+         to_string(mean.shape()), to_string(cov.shape()));
+  }
+  const Shape means(mean.shape().begin(), mean.shape().end() - 1);
+  const Shape covariances(cov.shape().begin(), cov.shape().end() - 2);
+  Shape result = broadcast_shapes(op, shape, broadcast_shapes(op, means, covariances));
+  result.push_back(mean.shape(-1));
+  // The symmetric root is unique, and exists for a singular covariance too.
+  const std::vector<array> parts = linalg::svd(astype(cov, dtype, s), true, s);
+  const array root =
+      matmul(multiply(parts[0], expand_dims(sqrt(parts[1], s), -2, s), s), parts[2], s);
+  const array rows = expand_dims(normal(result, dtype, key, s), -2, s);
+  return add(squeeze(matmul(rows, root, s), -2, s), astype(mean, dtype, s), s);
+}
 
 array randint(const array& low, const array& high, const Shape& shape, Dtype dtype, Key key,
               Where where) {

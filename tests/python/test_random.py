@@ -167,6 +167,21 @@ def test_samples_follow_their_distribution(device, name, dtype):
     assert draw(0, dtype).tolist() == []
 
 
+def test_multivariate_normal(cpu):
+    mean, cov = mx.array([1.0, 2]), mx.array([[[2.0, 1], [1, 3]], [[1, 1], [1, 1]]])
+    pair = random.multivariate_normal(mean, cov[0], (2,), key=random.key(7))
+    np.testing.assert_allclose(
+        pair, [[-0.279516, 0.499421], [0.6168, 0.795609]], atol=2e-6
+    )  # MLX's.
+    samples = to_numpy(random.multivariate_normal(mean, cov, (20_000, 1), key=key))
+    assert samples.shape == (20_000, 2, 2)
+    for i in range(2):  # The second covariance is singular.
+        np.testing.assert_allclose(samples[:, i].mean(0), mean, atol=0.05)
+        np.testing.assert_allclose(np.cov(samples[:, i].T), cov[i], atol=0.1)
+    with pytest.raises(ValueError, match=r"\[multivariate_normal\] The mean and covariance"):
+        random.multivariate_normal(mx.zeros(3), cov)
+
+
 def test_a_float64_fraction_has_more_digits_than_a_float32(device):
     x = to_numpy(random.uniform(shape=(100,), dtype=mx.float64, key=key))
     assert (x != x.astype(np.float32)).all()
