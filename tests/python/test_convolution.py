@@ -78,6 +78,8 @@ SHAPES = {
     "narrow groups": ((2, 19, 21, 44), (44, 3, 3, 4), {"groups": 11, "padding": 1}),
     "depthwise": ((1, 60, 70, 37), (37, 3, 3, 1), {"groups": 37, "padding": 1}),
     "sliced depthwise": ((2, 30, 531), (531, 4, 1), {"groups": 531, "padding": ([3], [0])}),
+    "strided depthwise": ((2, 41, 43, 20), (20, 3, 3, 1), {"groups": 20, "stride": 2, "padding": 1}),
+    "large depthwise": ((1, 14, 15, 16), (16, 2, 9, 1), {"groups": 16, "padding": 4}),
     "multiplier": ((1, 20, 21, 19), (38, 3, 3, 1), {"groups": 19, "stride": 2}),
     "blur": ((1, 90, 400, 3), (3, 3, 2, 1), {"groups": 3, "padding": 1}),
     "last layer": ((1, 25, 26, 35), (3, 3, 3, 35), {"padding": 1}),
@@ -150,6 +152,14 @@ def test_named_convolutions_and_their_transposes(rank):
         check(getattr(mx, f"conv_transpose{rank}d"), x, w, expected, **ends, **options)
         expected = correlate(x, w, stride, 2, dilation, groups=groups)
         check(getattr(mx, f"conv{rank}d"), x, w, expected, padding=2, **options)
+
+
+@pytest.mark.parametrize("taps, padding, extra", [(16, 4, 0), (8, 0, 0), (24, 3, 3), (16, 1, 2)])
+def test_upsampling_by_a_large_stride(taps, padding, extra):
+    rng = np.random.default_rng(0)
+    x, w = integers(rng, (2, 11, 6)), integers(rng, (3, taps, 6))
+    expected = scatter_kernels(x, w, np.array([8]), [padding], 1, extra, 1)
+    check(mx.conv_transpose1d, x, w, expected, stride=8, padding=padding, output_padding=extra)
 
 
 def test_transposed_padding_beyond_the_kernel_cuts_single_outputs():

@@ -54,6 +54,53 @@ void over_filters(const Sums& sums, std::span<const int64_t> pixels, const int64
   }
 }
 
+template <int kTaps, class T, class V>
+HWY_INLINE void add_taps(V (&totals)[kLinePixels], const T* input, int64_t input_step,
+                         const T*& weights, int64_t weight_step) {
+  const hn::ScalableTag<T> d;
+  V taps[kTaps];
+  WOOTZ_EACH(t, kTaps) taps[t] = hn::LoadU(d, std::exchange(weights, weights + weight_step));
+  WOOTZ_EACH(i, kLinePixels + kTaps - 1) {
+    const V x = hn::LoadU(d, input + i * input_step);
+    WOOTZ_EACH(t, kTaps) {
+      if (i >= t && i - t < kLinePixels) totals[i - t] = hn::MulAdd(x, taps[t], totals[i - t]);
+    }
+  }
+}
+
+template <class T>
+void over_filters_in_lines(const Sums& sums, std::span<const int64_t> pixels,
+                           const int64_t* targets, const Line line) {
+  const hn::ScalableTag<T> d;
+  const Sums job = sums;
+  const int64_t step = line.input_step;
+  for (const int64_t pixel : pixels) {
+    T* outputs = reinterpret_cast<T*>(job.output) + *targets++;
+    for (int64_t next_pixel = 0; next_pixel < line.length; next_pixel += kLinePixels) {
+      const int64_t first = std::min(next_pixel, line.length - kLinePixels);
+      for (int64_t next = 0; next < job.filters; next += kLanes<T>) {
+        const int64_t filter = std::min(next, job.filters - kLanes<T>);
+        const T* weights = reinterpret_cast<const T*>(job.weights) + filter;
+        const T* start = reinterpret_cast<const T*>(job.input) + pixel + first * step + filter;
+        hn::Vec<decltype(d)> totals[kLinePixels];
+        WOOTZ_EACH(p, kLinePixels) totals[p] = hn::Zero(d);
+        for (size_t run = 0; run < job.runs.size(); run += line.taps) {
+          const T* input = start + job.runs[run];
+          int64_t left = line.taps;
+          for (; left == 4 || left > 5; left -= 4, input += 4 * step) {
+            add_taps<4>(totals, input, step, weights, job.weight_step);
+          }
+          if (left == 5) add_taps<5>(totals, input, step, weights, job.weight_step);
+          if (left == 3) add_taps<3>(totals, input, step, weights, job.weight_step);
+          if (left == 2) add_taps<2>(totals, input, step, weights, job.weight_step);
+        }
+        T* output = outputs + first * line.output_step + filter;
+        WOOTZ_EACH(p, kLinePixels) hn::StoreU(totals[p], d, output + p * line.output_step);
+      }
+    }
+  }
+}
+
 template <class T>
 struct OverTerms {
   template <int kFilters>
@@ -149,7 +196,7 @@ void in_tiles(const Sums& sums, Args... args) {
 #undef WOOTZ_EACH
 
 template <class T>
-constexpr Loops kLoops = {kLanes<T>, over_filters<T>,
+constexpr Loops kLoops = {kLanes<T>, over_filters<T>, over_filters_in_lines<T>,
                           in_tiles<OverTerms<T>, std::span<const int64_t>, const int64_t*, int64_t>,
                           in_tiles<OverPixels<T>, int64_t, int64_t, int64_t, int64_t>};
 

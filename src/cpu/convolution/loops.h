@@ -19,12 +19,27 @@ struct Sums {
   int64_t filters;
 };
 
+/// A line of `length` pixels. Runs come in groups of `taps`, at least 2, as far apart as the pixels.
+struct Line {
+  int64_t length;
+  int64_t taps;
+  int64_t input_step;
+  int64_t output_step;
+};
+
+inline constexpr int kLinePixels = 8;
+
 struct Loops {
   int64_t lanes;
 
   /// output[targets[p] + f] = the sum over r of input[pixels[p] + runs[r] + f] *
   /// weights[r * weight_step + f]. There are at least `lanes` filters.
   void (*over_filters)(const Sums& sums, std::span<const int64_t> pixels, const int64_t* targets);
+
+  /// The same for lines of at least kLinePixels that start at `pixels`. A vector of the input is
+  /// loaded once for several taps.
+  void (*over_filters_in_lines)(const Sums& sums, std::span<const int64_t> pixels,
+                                const int64_t* targets, Line line);
 
   /// output[targets[p] + f] = the sum over r and k < length of input[pixels[p] + runs[r] + k] *
   /// weights[f * weight_step + r * length + k]. The length is at least `lanes`.

@@ -27,24 +27,60 @@ void transpose(const Problem& problem, std::byte* to, int64_t pitch, const std::
 }
 
 // Boxes that are about square have the least halo.
-Boxes square_boxes(const Problem& problem, int64_t pixels) {
-  if (problem.taps[kLast - 1] == 1) return {problem.outputs, pixels};
-  return {problem.outputs, pixels, std::llround(3 * std::sqrt(pixels))};
+int64_t square_width(const Problem& problem, int64_t pixels) {
+  return problem.taps[kLast - 1] == 1 ? pixels : std::llround(3 * std::sqrt(pixels));
 }
 
-// Calls `loop(sums, pixels, targets)` for a box's sums of `count` filters from `first`, so that
-// they end in the output.
+// Boxes for a loop that memory bounds. If few outputs read padding, those get boxes of their own,
+// and the others read the input where it lies.
+std::vector<Box> boxes_within_borders(const Problem& problem, int64_t pixels) {
+  Box inner{};
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const auto before = [&](int64_t position) {
+      const int64_t distance = std::max<int64_t>(0, position - problem.start[axis]);
+      return std::min(problem.outputs[axis], ceil_div(distance, problem.stride[axis]));
+    };
+    const int64_t reach = (problem.taps[axis] - 1) * problem.dilation[axis];
+    inner.first[axis] = before(0);
+    inner.count[axis] = std::max<int64_t>(0, before(problem.size[axis] - reach) - before(0));
+  }
+  std::vector<Box> found;
+  const auto add = [&](const Box& region, bool square) {
+    if (volume(region.count) == 0) return;
+    const Boxes boxes(region.count, pixels, square ? square_width(problem, pixels) : INT64_MAX);
+    for (int64_t i = 0; i < boxes.size(); ++i) {
+      Box& box = found.emplace_back(boxes[i]);
+      for (int axis = 0; axis < kAxes; ++axis) box.first[axis] += region.first[axis];
+    }
+  };
+  Box rest{{}, problem.outputs};
+  const bool apart = problem.dtype == problem.lane() && 8 * volume(inner.count) > 7 * volume(rest.count);
+  for (int axis = 0; apart && axis < kAxes; ++axis) {
+    Box border = rest;
+    border.count[axis] = inner.first[axis];
+    add(border, false);
+    border.first[axis] = inner.first[axis] + inner.count[axis];
+    border.count[axis] = problem.outputs[axis] - border.first[axis];
+    add(border, false);
+    rest.first[axis] = inner.first[axis];
+    rest.count[axis] = inner.count[axis];
+  }
+  add(rest, true);
+  return found;
+}
+
+// Calls `loop(sums, steps of the output's pixels)` for a box's sums of `count` filters from `first`,
+// so that they end in the output. The workspace lists the pixels of the box's corner `listed`.
 template <class Loop>
-void sum_box(const Problem& problem, const Box& box, int64_t first, int64_t count,
+void sum_box(const Problem& problem, const Box& box, const Index& listed, int64_t first, int64_t count,
              Rows<const std::byte> weights, Workspace& space, const Loop& loop) {
   const bool direct = problem.output_dtype == problem.lane();
   const Index steps = direct ? problem.output_steps : dense_steps(box.count, count);
   std::byte* sums = direct ? output_at(problem, box, first)
                            : space.sums.reserve(volume(box.count) * count * problem.lane_size());
-  list_pixels(space.pixels, box.count, space.window.steps);
-  list_pixels(space.targets, box.count, steps);
-  loop(Sums{space.window.data, space.window.runs, weights.data, weights.step, sums, count},
-       space.pixels, space.targets.data());
+  list_pixels(space.pixels, listed, space.window.steps);
+  list_pixels(space.targets, listed, steps);
+  loop(Sums{space.window.data, space.window.runs, weights.data, weights.step, sums, count}, steps);
   if (!direct) write_sums(problem, box, first, count, sums, steps);
 }
 
@@ -61,8 +97,7 @@ void by_channels(const Problem& problem) {
   const auto slice_start = [&](int64_t slice) {
     return slice == slices ? problem.groups : vectors * slice / slices * loops.lanes;
   };
-  const Boxes boxes =
-      square_boxes(problem, box_pixels(problem, slices, width * (taps + 16), 8,
+  const std::vector<Box> boxes = boxes_within_borders(problem, box_pixels(problem, slices, width * (taps + 16), 8,
                                        pixels_within(problem, width, kWindowBytes)));
   Scratch read;
   const auto filters = read_filters(problem, 0, problem.groups, read);
@@ -76,11 +111,20 @@ void by_channels(const Problem& problem) {
     const int64_t first = slice_start(task % slices);
     const int64_t count = slice_start(task % slices + 1) - first;
     space.window.read(problem, box, first, count, {.borrow = true});
-    sum_box(problem, box, first, count, {weights.data() + first * size, pitch}, space,
-            loops.over_filters);
+    const int64_t length = box.count[kLast];
+    const bool lines = length >= kLinePixels && problem.taps[kLast] > 1 &&
+                       problem.stride[kLast] == 1 && problem.dilation[kLast] == 1;
+    Index listed = box.count;
+    if (lines) listed[kLast] = 1;
+    const auto loop = [&](const Sums& sums, const Index& steps) {
+      if (!lines) return loops.over_filters(sums, space.pixels, space.targets.data());
+      loops.over_filters_in_lines(sums, space.pixels, space.targets.data(),
+                                  {length, problem.taps[kLast], space.window.steps[kLast], steps[kLast]});
+    };
+    sum_box(problem, box, listed, first, count, {weights.data() + first * size, pitch}, space, loop);
   };
   const int64_t work = volume(problem.outputs) * problem.groups * (taps + 16);
-  run_tasks(boxes.size() * slices, work, run);
+  run_tasks(std::ssize(boxes) * slices, work, run);
 }
 
 void by_dots(const Problem& problem) {
@@ -98,9 +142,8 @@ void by_dots(const Problem& problem) {
     space.window.read(problem, box, group * problem.channels, problem.channels,
                       {.borrow = problem.groups == 1, .merge = true});
     const std::byte* weights = filters.data + first * filters.step * problem.lane_size();
-    sum_box(problem, box, first, problem.filters, {weights, filters.step}, space,
-            [&](const Sums& sums, std::span<const int64_t> pixels, const int64_t* targets) {
-              loops.over_terms(sums, pixels, targets, space.window.run_length);
+    sum_box(problem, box, box.count, first, problem.filters, {weights, filters.step}, space,
+            [&](const Sums& sums, const Index& /*steps*/) { loops.over_terms(sums, space.pixels, space.targets.data(), space.window.run_length);
             });
   };
   run_tasks(boxes.size() * problem.groups, volume(problem.outputs) * problem.groups * work, run);
@@ -115,9 +158,8 @@ void by_planes(const Problem& problem) {
   const int64_t step = std::min(problem.groups, ceil_div(32, widest));
   const int64_t slices = ceil_div(problem.groups, step);
   const int64_t work = step * (problem.depth() * problem.filters + 32 * widest);
-  const Boxes boxes =
-      square_boxes(problem, box_pixels(problem, slices, work, 2 * tile,
-                                       pixels_within(problem, step * widest, kWindowBytes)));
+  const int64_t pixels = box_pixels(problem, slices, work, 2 * tile, pixels_within(problem, step * widest, kWindowBytes));
+  const Boxes boxes(problem.outputs, pixels, square_width(problem, pixels));
   Scratch read;
   const auto filters = read_filters(problem, 0, problem.groups * problem.filters, read);
 

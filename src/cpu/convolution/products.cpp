@@ -22,6 +22,9 @@ struct Space : Workspace {
   std::vector<const void*> rows;
   Scratch panels;
   int64_t window_task = -1;  // The box and group that the window holds.
+  // The start of the block that `rows` points into, and its box. The next copy is often the same.
+  const std::byte* rows_start = nullptr;
+  Index rows_count{};
 };
 
 // Whether the box's pixels are evenly spaced in the output.
@@ -54,7 +57,7 @@ class Product {
     int64_t most = kMostPixels;
     if (shared) {
       pack_all();
-      most = box_pixels(problem_, problem_.groups, panel_work * panels_, 16 * kStripRows,
+      most = box_pixels(problem_, problem_.groups, panel_work * panels_, all_panels * panel_work * size_ > 2 * kBlockBytes ? kMostPixels : 16 * kStripRows,
                         std::max(kMostPixels, 8 * kTaskWork / panel_work / panels_));
     }
     const Boxes boxes(problem_.outputs, most);
@@ -72,8 +75,7 @@ class Product {
                        const Box outputs = boxes[window / problem_.groups];
                        if (std::exchange(space.window_task, window) != window) {
                          space.window.read(problem_, outputs, group * problem_.channels,
-                                           problem_.channels, {.borrow = true, .merge = true});
-                         list_pixels(space.pixels, outputs.count, space.window.steps);
+                                           problem_.channels, {.borrow = problem_.groups == 1, .merge = true});
                        }
                        const int64_t first = task % cuts * step * kernels_.panel;
                        multiply(outputs, group, first,
@@ -109,7 +111,7 @@ class Product {
     const std::byte* shared = packed_.data();
     const auto filters = shared != nullptr ? Rows<const std::byte>{}
                                            : read_filters(problem_, filter, count, space.spare);
-    for_each_block(space, [&](int64_t term, int64_t pieces, int64_t length) {
+    for_each_block(box, space, [&](int64_t term, int64_t pieces, int64_t length) {
       const int64_t depth = pieces * length;
       const int64_t step = ceil_div(kBlockBytes / size_, depth * width_) * width_;
       for (int64_t column = 0; column < count; column += step) {
@@ -134,7 +136,7 @@ class Product {
                       strip.columns, width_);
           strip.b = panels;
         }
-        run_strips(strip, space, sums + column * size_, term > 0);
+        run_strips(strip, volume(box.count), space, sums + column * size_, term > 0);
       }
     });
     if (!direct) write_sums(problem_, box, filter, count, sums, dense_steps(box.count, count));
@@ -143,7 +145,7 @@ class Product {
   // Calls `f(first term, pieces, length)` for each block of the depth, which is a few whole runs
   // or a part of one, with `space.rows` pointing at each pixel's pieces.
   template <class F>
-  void for_each_block(Space& space, const F& f) const {
+  void for_each_block(const Box& box, Space& space, const F& f) const {
     const Window& window = space.window;
     const auto even = [](int64_t total, int64_t most) {
       return ceil_div(total, ceil_div(total, std::max<int64_t>(1, most)));
@@ -151,25 +153,36 @@ class Product {
     const int64_t runs = std::ssize(window.runs);
     const int64_t most_pieces = even(runs, kBlockDepth / window.run_length);
     const int64_t most_length = even(window.run_length, kBlockDepth);
-    const int64_t size = size_;
     for (int64_t run = 0; run < runs; run += most_pieces) {
       const int64_t pieces = std::min(most_pieces, runs - run);
       for (int64_t part = 0; part < window.run_length; part += most_length) {
-        space.rows.resize(space.pixels.size() * pieces);
-        for (int64_t piece = 0; piece < pieces; ++piece) {
-          const std::byte* start = window.data + (window.runs[run + piece] + part) * size;
-          int64_t at = piece;
-          for (const int64_t pixel : space.pixels) {
-            space.rows[std::exchange(at, at + pieces)] = start + pixel * size;
-          }
-        }
+        point_at(box, std::span(window.runs).subspan(run, pieces), part, space);
         f(run * window.run_length + part, pieces, std::min(most_length, window.run_length - part));
       }
     }
   }
 
-  void run_strips(Strip& strip, const Space& space, std::byte* sums, bool accumulate) const {
-    const int64_t pixels = std::ssize(space.pixels);
+  void point_at(const Box& box, std::span<const int64_t> runs, int64_t part, Space& space) const {
+    const Window& window = space.window;
+    const int64_t pieces = std::ssize(runs);
+    const std::byte* start = window.data + (runs[0] + part) * size_;
+    if (start == space.rows_start && box.count == space.rows_count && depth_ <= kBlockDepth) return;
+    space.rows_start = start;
+    space.rows_count = box.count;
+    space.rows.resize(volume(box.count) * pieces);
+    const void** rows = space.rows.data();
+    const int64_t length = box.count[kLast];
+    const int64_t step = window.steps[kLast] * size_;
+    for_each_line(box.count, [&](const Index& line) {
+      for (int64_t piece = 0; piece < pieces; ++piece) {
+        const std::byte* first = window.data + (dot(line, window.steps) + runs[piece] + part) * size_;
+        for (int64_t i = 0; i < length; ++i) rows[i * pieces + piece] = first + i * step;
+      }
+      rows += length * pieces;
+    });
+  }
+
+  void run_strips(Strip& strip, int64_t pixels, const Space& space, std::byte* sums, bool accumulate) const {
     for (int64_t row = 0; row < pixels; row += strip.rows) {
       // A strip of one or two rows has too few sums to hide their latency.
       const int64_t left = pixels - row;
