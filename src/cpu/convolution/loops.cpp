@@ -61,7 +61,9 @@ HWY_INLINE void add_taps(V (&totals)[kLinePixels], const T* input, int64_t input
   V taps[kTaps];
   WOOTZ_EACH(t, kTaps) taps[t] = hn::LoadU(d, std::exchange(weights, weights + weight_step));
   WOOTZ_EACH(i, kLinePixels + kTaps - 1) {
-    const V x = hn::LoadU(d, input + i * input_step);
+    const V x = hn::LoadU(d, input);
+    input += input_step;
+    asm("" : "+r"(input));  // Or the compiler keeps each multiple of the step, on the stack.
     WOOTZ_EACH(t, kTaps) {
       if (i >= t && i - t < kLinePixels) totals[i - t] = hn::MulAdd(x, taps[t], totals[i - t]);
     }

@@ -1,4 +1,4 @@
-// The strategies for groups with too few filters to fill a vector.
+// The strategies for problems too narrow for a matrix product.
 
 #include <cmath>
 #include <cstring>
@@ -12,6 +12,7 @@ namespace wootz::cpu::convolution {
 namespace {
 
 constexpr int64_t kWindowBytes = 128 << 10;
+constexpr int64_t kDotFilters = 24;
 
 // `to[j * pitch + i] = from[i * step + j]`, for i < count and j < length.
 void transpose(const Problem& problem, std::byte* to, int64_t pitch, const std::byte* from,
@@ -33,7 +34,7 @@ int64_t square_width(const Problem& problem, int64_t pixels) {
 
 // Boxes for a loop that memory bounds. If few outputs read padding, those get boxes of their own,
 // and the others read the input where it lies.
-std::vector<Box> boxes_within_borders(const Problem& problem, int64_t pixels) {
+std::vector<Box> boxes_within_borders(const Problem& problem, bool borrow, int64_t pixels) {
   Box inner{};
   for (int axis = 0; axis < kAxes; ++axis) {
     const auto before = [&](int64_t position) {
@@ -54,7 +55,7 @@ std::vector<Box> boxes_within_borders(const Problem& problem, int64_t pixels) {
     }
   };
   Box rest{{}, problem.outputs};
-  const bool apart = problem.dtype == problem.lane() && 8 * volume(inner.count) > 7 * volume(rest.count);
+  const bool apart = borrow && problem.dtype == problem.lane() && 8 * volume(inner.count) > 7 * volume(rest.count);
   for (int axis = 0; apart && axis < kAxes; ++axis) {
     Box border = rest;
     border.count[axis] = inner.first[axis];
@@ -92,12 +93,14 @@ void by_channels(const Problem& problem) {
   const int64_t taps = problem.depth();
   // Slices start on whole vectors, and the last takes the rest.
   const int64_t vectors = problem.groups / loops.lanes;
-  const int64_t slices = ceil_div(vectors * loops.lanes, 256);
+  // Memory bounds a small kernel. A large one gains from a narrow copy that stays in the cache.
+  const bool small = taps <= 9;
+  const int64_t slices = ceil_div(vectors * loops.lanes, small ? 256 : 64);
   const int64_t width = ceil_div(problem.groups, slices);
   const auto slice_start = [&](int64_t slice) {
     return slice == slices ? problem.groups : vectors * slice / slices * loops.lanes;
   };
-  const std::vector<Box> boxes = boxes_within_borders(problem, box_pixels(problem, slices, width * (taps + 16), 8,
+  const std::vector<Box> boxes = boxes_within_borders(problem, small, box_pixels(problem, slices, width * (taps + 16), 4 * taps,
                                        pixels_within(problem, width, kWindowBytes)));
   Scratch read;
   const auto filters = read_filters(problem, 0, problem.groups, read);
@@ -110,7 +113,7 @@ void by_channels(const Problem& problem) {
     const Box box = boxes[task / slices];
     const int64_t first = slice_start(task % slices);
     const int64_t count = slice_start(task % slices + 1) - first;
-    space.window.read(problem, box, first, count, {.borrow = true});
+    space.window.read(problem, box, first, count, {.borrow = small});
     const int64_t length = box.count[kLast];
     const bool lines = length >= kLinePixels && problem.taps[kLast] > 1 &&
                        problem.stride[kLast] == 1 && problem.dilation[kLast] == 1;
@@ -129,24 +132,29 @@ void by_channels(const Problem& problem) {
 
 void by_dots(const Problem& problem) {
   const Loops& loops = loops_for(problem.lane());
-  const int64_t work = 2 * problem.depth() * problem.filters;
+  const int64_t step = std::min(problem.filters, kDotFilters);
+  const int64_t cuts = ceil_div(problem.filters, step);
+  const int64_t slices = problem.groups * cuts;
+  const int64_t work = 2 * problem.depth() * step;
   const Boxes boxes(problem.outputs,
-                    box_pixels(problem, problem.groups, work, 16,
+                    box_pixels(problem, slices, work, 16,
                                pixels_within(problem, problem.channels, 2 * kWindowBytes)));
-  Scratch read;
-  const auto filters = read_filters(problem, 0, problem.groups * problem.filters, read);
   const auto run = [&](int64_t task, Workspace& space) {
-    const Box box = boxes[task / problem.groups];
-    const int64_t group = task % problem.groups;
-    const int64_t first = group * problem.filters;
-    space.window.read(problem, box, group * problem.channels, problem.channels,
-                      {.borrow = problem.groups == 1, .merge = true});
-    const std::byte* weights = filters.data + first * filters.step * problem.lane_size();
-    sum_box(problem, box, box.count, first, problem.filters, {weights, filters.step}, space,
-            [&](const Sums& sums, const Index& /*steps*/) { loops.over_terms(sums, space.pixels, space.targets.data(), space.window.run_length);
+    const int64_t window = task / cuts;
+    const Box box = boxes[window / problem.groups];
+    const int64_t group = window % problem.groups;
+    if (std::exchange(space.window_task, window) != window) {
+      space.window.read(problem, box, group * problem.channels, problem.channels,
+                        {.borrow = problem.groups == 1, .merge = true});
+    }
+    const int64_t first = group * problem.filters + task % cuts * step;
+    const int64_t count = std::min(step, (group + 1) * problem.filters - first);
+    sum_box(problem, box, box.count, first, count, read_filters(problem, first, count, space.spare), space,
+            [&](const Sums& sums, const Index& /*steps*/) {
+              loops.over_terms(sums, space.pixels, space.targets.data(), space.window.run_length);
             });
   };
-  run_tasks(boxes.size() * problem.groups, volume(problem.outputs) * problem.groups * work, run);
+  run_tasks(boxes.size() * slices, std::max<int64_t>(4, volume(problem.outputs)) * slices * work, run);
 }
 
 // A plane is summed as one line, halo and all, so that short rows fill vectors too.

@@ -21,7 +21,7 @@ constexpr int64_t kMostPixels = 512;
 struct Space : Workspace {
   std::vector<const void*> rows;
   Scratch panels;
-  int64_t window_task = -1;  // The box and group that the window holds.
+  
   // The start of the block that `rows` points into, and its box. The next copy is often the same.
   const std::byte* rows_start = nullptr;
   Index rows_count{};

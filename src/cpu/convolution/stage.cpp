@@ -40,12 +40,14 @@ void solve_whole(const Problem& problem) {
   const int64_t filters = problem.filters;
   const bool depthwise = problem.channels == 1 && filters == 1;
   if (depthwise && problem.groups >= lanes) return by_channels(problem);
+  const int64_t run = run_length(problem);
+  // So few pixels do not repay packing the weights.
+  if (volume(problem.outputs) <= 8 && run >= 4 * lanes) return by_dots(problem);
   if (filters >= std::max<int64_t>(lanes, 8)) return by_products(problem);
 
   const double pixels = volume(problem.outputs);
   const double depth = problem.depth();
   const double loads = filters == 1 ? 2 : 1.2;
-  const int64_t run = run_length(problem);
   const double moves = 12.0 * (problem.channels + filters);
   const double planes = std::max<double>(plane_pixels(problem) / lanes, kPixelVectors) *
                         (depth * filters * loads + moves);

@@ -11,6 +11,7 @@ namespace wootz::cpu::convolution {
 /// What a thread reuses from one task to the next.
 struct alignas(64) Workspace {
   Window window;
+  int64_t window_task = -1;  ///< Which box and group the window holds, where tasks share one.
   std::vector<int64_t> pixels;
   std::vector<int64_t> targets;
   Scratch sums;
