@@ -208,18 +208,21 @@ array conv3d(const array& input, const array& weight, const std::tuple<int, int,
 array conv_transpose1d(const array& input, const array& weight, int stride, int padding,
                        int dilation, int output_padding, int groups, Where s) {
   const char* op = "conv_transpose1d";
-  array result = transposed(op, input, weight, listed(stride), listed(padding), listed(dilation), listed(output_padding), groups, s);
+  array result = transposed(op, input, weight, listed(stride), listed(padding), listed(dilation),
+                            listed(output_padding), groups, s);
   const int64_t taps = weight.shape()[1];
-  if (stride < 4 || taps % stride != 0 || dilation != 1 || groups != 1 || padding < std::max(0, output_padding) ||
-      input.size() == 0 || weight.size() == 0) {
+  if (stride < 4 || taps % stride != 0 || dilation != 1 || groups != 1 ||
+      padding < std::max(0, output_padding) || input.size() == 0 || weight.size() == 0) {
     return result;
   }
   // Upsampling, as in a vocoder. The `stride` outputs between two inputs read the same window, so
   // they can be further filters of one product, in place of a narrow product each.
   const Shape& shape = result.shape();
   const array phases = transpose(unflatten(weight, 1, {taps / stride, stride}, s), {2, 0, 1, 3}, s);
-  const array wide = transposed(op, input, flatten(phases, 0, 1, s), listed(1), listed(0), listed(1), listed(0), 1, s);
-  return slice(reshape(wide, {shape[0], -1, shape[2]}, s), {0, padding, 0}, {shape[0], padding + shape[1], shape[2]}, s);
+  const array wide = transposed(op, input, flatten(phases, 0, 1, s), listed(1), listed(0),
+                                listed(1), listed(0), 1, s);
+  return slice(reshape(wide, {shape[0], -1, shape[2]}, s), {0, padding, 0},
+               {shape[0], padding + shape[1], shape[2]}, s);
 }
 
 array conv_transpose2d(const array& input, const array& weight, const std::pair<int, int>& stride,

@@ -79,7 +79,11 @@ SHAPES = {
     "narrow groups": ((2, 19, 21, 44), (44, 3, 3, 4), {"groups": 11, "padding": 1}),
     "depthwise": ((1, 60, 70, 37), (37, 3, 3, 1), {"groups": 37, "padding": 1}),
     "sliced depthwise": ((2, 30, 531), (531, 4, 1), {"groups": 531, "padding": ([3], [0])}),
-    "strided depthwise": ((2, 41, 43, 20), (20, 3, 3, 1), {"groups": 20, "stride": 2, "padding": 1}),
+    "strided depthwise": (
+        (2, 41, 43, 20),
+        (20, 3, 3, 1),
+        {"groups": 20, "stride": 2, "padding": 1},
+    ),
     "large depthwise": ((1, 14, 15, 16), (16, 2, 9, 1), {"groups": 16, "padding": 4}),
     "multiplier": ((1, 20, 21, 19), (38, 3, 3, 1), {"groups": 19, "stride": 2}),
     "blur": ((1, 90, 400, 3), (3, 3, 2, 1), {"groups": 3, "padding": 1}),

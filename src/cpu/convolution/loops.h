@@ -19,7 +19,8 @@ struct Sums {
   int64_t filters;
 };
 
-/// A line of `length` pixels. Runs come in groups of `taps`, at least 2, as far apart as the pixels.
+/// A line of `length` pixels. Runs come in groups of `taps`, at least 2, as far apart as the
+/// pixels.
 struct Line {
   int64_t length;
   int64_t taps;

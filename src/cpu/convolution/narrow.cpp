@@ -55,7 +55,8 @@ std::vector<Box> boxes_within_borders(const Problem& problem, bool borrow, int64
     }
   };
   Box rest{{}, problem.outputs};
-  const bool apart = borrow && problem.dtype == problem.lane() && 8 * volume(inner.count) > 7 * volume(rest.count);
+  const bool apart =
+      borrow && problem.dtype == problem.lane() && 8 * volume(inner.count) > 7 * volume(rest.count);
   for (int axis = 0; apart && axis < kAxes; ++axis) {
     Box border = rest;
     border.count[axis] = inner.first[axis];
@@ -70,11 +71,12 @@ std::vector<Box> boxes_within_borders(const Problem& problem, bool borrow, int64
   return found;
 }
 
-// Calls `loop(sums, steps of the output's pixels)` for a box's sums of `count` filters from `first`,
-// so that they end in the output. The workspace lists the pixels of the box's corner `listed`.
+// Calls `loop(sums, steps of the output's pixels)` for a box's sums of `count` filters from
+// `first`, so that they end in the output. The workspace lists the pixels of the box's corner
+// `listed`.
 template <class Loop>
-void sum_box(const Problem& problem, const Box& box, const Index& listed, int64_t first, int64_t count,
-             Rows<const std::byte> weights, Workspace& space, const Loop& loop) {
+void sum_box(const Problem& problem, const Box& box, const Index& listed, int64_t first,
+             int64_t count, Rows<const std::byte> weights, Workspace& space, const Loop& loop) {
   const bool direct = problem.output_dtype == problem.lane();
   const Index steps = direct ? problem.output_steps : dense_steps(box.count, count);
   std::byte* sums = direct ? output_at(problem, box, first)
@@ -100,8 +102,10 @@ void by_channels(const Problem& problem) {
   const auto slice_start = [&](int64_t slice) {
     return slice == slices ? problem.groups : vectors * slice / slices * loops.lanes;
   };
-  const std::vector<Box> boxes = boxes_within_borders(problem, small, box_pixels(problem, slices, width * (taps + 16), 4 * taps,
-                                       pixels_within(problem, width, kWindowBytes)));
+  const std::vector<Box> boxes =
+      boxes_within_borders(problem, small,
+                           box_pixels(problem, slices, width * (taps + 16), 4 * taps,
+                                      pixels_within(problem, width, kWindowBytes)));
   Scratch read;
   const auto filters = read_filters(problem, 0, problem.groups, read);
   // An odd number of cache lines keeps the taps' rows from evicting each other.
@@ -121,10 +125,12 @@ void by_channels(const Problem& problem) {
     if (lines) listed[kLast] = 1;
     const auto loop = [&](const Sums& sums, const Index& steps) {
       if (!lines) return loops.over_filters(sums, space.pixels, space.targets.data());
-      loops.over_filters_in_lines(sums, space.pixels, space.targets.data(),
-                                  {length, problem.taps[kLast], space.window.steps[kLast], steps[kLast]});
+      loops.over_filters_in_lines(
+          sums, space.pixels, space.targets.data(),
+          {length, problem.taps[kLast], space.window.steps[kLast], steps[kLast]});
     };
-    sum_box(problem, box, listed, first, count, {weights.data() + first * size, pitch}, space, loop);
+    sum_box(problem, box, listed, first, count, {weights.data() + first * size, pitch}, space,
+            loop);
   };
   const int64_t work = volume(problem.outputs) * problem.groups * (taps + 16);
   run_tasks(std::ssize(boxes) * slices, work, run);
@@ -149,12 +155,13 @@ void by_dots(const Problem& problem) {
     }
     const int64_t first = group * problem.filters + task % cuts * step;
     const int64_t count = std::min(step, (group + 1) * problem.filters - first);
-    sum_box(problem, box, box.count, first, count, read_filters(problem, first, count, space.spare), space,
-            [&](const Sums& sums, const Index& /*steps*/) {
+    sum_box(problem, box, box.count, first, count, read_filters(problem, first, count, space.spare),
+            space, [&](const Sums& sums, const Index& /*steps*/) {
               loops.over_terms(sums, space.pixels, space.targets.data(), space.window.run_length);
             });
   };
-  run_tasks(boxes.size() * slices, std::max<int64_t>(4, volume(problem.outputs)) * slices * work, run);
+  run_tasks(boxes.size() * slices, std::max<int64_t>(4, volume(problem.outputs)) * slices * work,
+            run);
 }
 
 // A plane is summed as one line, halo and all, so that short rows fill vectors too.
@@ -166,7 +173,8 @@ void by_planes(const Problem& problem) {
   const int64_t step = std::min(problem.groups, ceil_div(32, widest));
   const int64_t slices = ceil_div(problem.groups, step);
   const int64_t work = step * (problem.depth() * problem.filters + 32 * widest);
-  const int64_t pixels = box_pixels(problem, slices, work, 2 * tile, pixels_within(problem, step * widest, kWindowBytes));
+  const int64_t pixels = box_pixels(problem, slices, work, 2 * tile,
+                                    pixels_within(problem, step * widest, kWindowBytes));
   const Boxes boxes(problem.outputs, pixels, square_width(problem, pixels));
   Scratch read;
   const auto filters = read_filters(problem, 0, problem.groups * problem.filters, read);

@@ -21,7 +21,7 @@ constexpr int64_t kMostPixels = 512;
 struct Space : Workspace {
   std::vector<const void*> rows;
   Scratch panels;
-  
+
   // The start of the block that `rows` points into, and its box. The next copy is often the same.
   const std::byte* rows_start = nullptr;
   Index rows_count{};
@@ -57,8 +57,10 @@ class Product {
     int64_t most = kMostPixels;
     if (shared) {
       pack_all();
-      most = box_pixels(problem_, problem_.groups, panel_work * panels_, all_panels * panel_work * size_ > 2 * kBlockBytes ? kMostPixels : 16 * kStripRows,
-                        std::max(kMostPixels, 8 * kTaskWork / panel_work / panels_));
+      most = box_pixels(
+          problem_, problem_.groups, panel_work * panels_,
+          all_panels * panel_work * size_ > 2 * kBlockBytes ? kMostPixels : 16 * kStripRows,
+          std::max(kMostPixels, 8 * kTaskWork / panel_work / panels_));
     }
     const Boxes boxes(problem_.outputs, most);
     const int64_t windows = boxes.size() * problem_.groups;
@@ -68,19 +70,19 @@ class Product {
                             ceil_div(2 * kBlockBytes, box * width_ * size_));
     step = std::max(step, ceil_div(kTaskWork, box * panel_work));
     const int64_t cuts = ceil_div(panels_, step);
-    run_tasks<Space>(windows * cuts, pixels * all_panels * panel_work,
-                     [&](int64_t task, Space& space) {
-                       const int64_t window = task / cuts;
-                       const int64_t group = window % problem_.groups;
-                       const Box outputs = boxes[window / problem_.groups];
-                       if (std::exchange(space.window_task, window) != window) {
-                         space.window.read(problem_, outputs, group * problem_.channels,
-                                           problem_.channels, {.borrow = problem_.groups == 1, .merge = true});
-                       }
-                       const int64_t first = task % cuts * step * kernels_.panel;
-                       multiply(outputs, group, first,
-                                std::min(step * kernels_.panel, problem_.filters - first), space);
-                     });
+    run_tasks<Space>(
+        windows * cuts, pixels * all_panels * panel_work, [&](int64_t task, Space& space) {
+          const int64_t window = task / cuts;
+          const int64_t group = window % problem_.groups;
+          const Box outputs = boxes[window / problem_.groups];
+          if (std::exchange(space.window_task, window) != window) {
+            space.window.read(problem_, outputs, group * problem_.channels, problem_.channels,
+                              {.borrow = problem_.groups == 1, .merge = true});
+          }
+          const int64_t first = task % cuts * step * kernels_.panel;
+          multiply(outputs, group, first, std::min(step * kernels_.panel, problem_.filters - first),
+                   space);
+        });
   }
 
  private:
@@ -175,14 +177,16 @@ class Product {
     const int64_t step = window.steps[kLast] * size_;
     for_each_line(box.count, [&](const Index& line) {
       for (int64_t piece = 0; piece < pieces; ++piece) {
-        const std::byte* first = window.data + (dot(line, window.steps) + runs[piece] + part) * size_;
+        const std::byte* first =
+            window.data + (dot(line, window.steps) + runs[piece] + part) * size_;
         for (int64_t i = 0; i < length; ++i) rows[i * pieces + piece] = first + i * step;
       }
       rows += length * pieces;
     });
   }
 
-  void run_strips(Strip& strip, int64_t pixels, const Space& space, std::byte* sums, bool accumulate) const {
+  void run_strips(Strip& strip, int64_t pixels, const Space& space, std::byte* sums,
+                  bool accumulate) const {
     for (int64_t row = 0; row < pixels; row += strip.rows) {
       // A strip of one or two rows has too few sums to hide their latency.
       const int64_t left = pixels - row;

@@ -12,7 +12,8 @@ void by_products(const Problem& problem);
 /// For one channel and one filter in each of at least a vector's worth of groups.
 void by_channels(const Problem& problem);
 
-/// For few filters or few pixels, and long runs of terms, at least a vector's worth: `run_length(problem)`.
+/// For few filters or few pixels, and long runs of terms, at least a vector's worth:
+/// `run_length(problem)`.
 void by_dots(const Problem& problem);
 
 /// For few filters and few channels: each channel becomes a plane, and vectors run along it.
