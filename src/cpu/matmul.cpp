@@ -21,21 +21,19 @@ Matrix last_axes(const Operand& operand) {
   return {operand.data, end[-2], end[-1]};
 }
 
-Matrix moved(Matrix matrix, int64_t bytes) {
-  matrix.data = static_cast<const std::byte*>(matrix.data) + bytes;
-  return matrix;
-}
 
-// Calls `body(begin, end, multiply)` on ranges of `count` products like `typical`. Many or small
+
+// Calls `body(begin, end, threaded)` on ranges of `count` products like `typical`. Many or small
 // products go to one thread each, and a few large ones to the whole pool in turn.
 template <class Body>
 void share(int64_t count, const Gemm& typical, const Body& body) {
   const double each = gemm_cost(typical);
-  if (count == 1 || (count < 64 && each > 16 * kGemmTaskCost)) return body(0, count, gemm);
-  parallel_ranges(
-      count, static_cast<int64_t>(kGemmTaskCost / each) + 1,
-      [&](int64_t begin, int64_t end, int /*thread*/) { body(begin, end, gemm_serial); });
+  if (count == 1 || (count < 64 && each > 16 * kGemmTaskCost)) return body(0, count, true);
+  parallel_ranges(count, static_cast<int64_t>(kGemmTaskCost / each) + 1,
+                  [&](int64_t begin, int64_t end, int /*thread*/) { body(begin, end, false); });
 }
+
+void multiply(const Gemm& product, bool threaded) { (threaded ? gemm : gemm_serial)(product); }
 
 // One axis of a batch, and the strides of `a`, `b` and the addend along it.
 struct BatchAxis {
@@ -93,19 +91,23 @@ void run_batched(const Stage& stage, const RoutineStage& call, Gemm g) {
   const int64_t size = size_of(g.dtype);
   int64_t count = 1;
   for (const BatchAxis& axis : batch) count *= axis.extent;
-  share(count, g, [&](int64_t begin, int64_t end, auto multiply) {
-    for (int64_t index = begin; index < end; ++index) {
+  share(count, g, [&](int64_t begin, int64_t end, bool threaded) {
+    for (int64_t index = begin; index < end;) {
       Gemm item = g;
-      item.c = moved(g.c, index * g.m * g.n * size);
+      item.c = g.c.moved(index * g.m * g.n * size);
       int64_t rest = index;
       for (const auto& [extent, strides] : batch) {
-        const int64_t bytes = rest % extent * size;
+        item = Series{extent, strides[0], strides[1], 0, strides[2]}.item(item, rest % extent, size);
         rest /= extent;
-        item.a = moved(item.a, bytes * strides[0]);
-        item.b = moved(item.b, bytes * strides[1]);
-        item.addend = moved(item.addend, bytes * strides[2]);
       }
-      multiply(item);
+      const auto& [extent, strides] = batch[0];
+      const int64_t run = threaded ? 1 : std::min(end - index, extent - index % extent);
+      if (threaded) {
+        gemm(item);
+      } else {
+        gemm_series(item, {run, strides[0], strides[1], g.m * g.n, strides[2]});
+      }
+      index += run;
     }
   });
 }
@@ -149,27 +151,27 @@ void run_gathered(const Stage& stage, const RoutineStage& call, const Gemm& g) {
   const int64_t c_bytes = g.m * g.n * size_of(g.dtype);
   Gemm typical = g;
   typical.m *= std::ssize(order) / groups;
-  share(groups, typical, [&](int64_t begin, int64_t end, auto multiply) {
+  share(groups, typical, [&](int64_t begin, int64_t end, bool threaded) {
     for (int64_t group = begin; group < end; ++group) {
       const int64_t* members = order.data() + starts[group];
       const int64_t count = starts[group + 1] - starts[group];
       Gemm item = g;
-      item.b = moved(g.b, right[members[0]]);
+      item.b = g.b.moved(right[members[0]]);
       if (count == 1) {
-        item.a = moved(g.a, left[members[0]]);
-        item.c = moved(g.c, members[0] * c_bytes);
-        multiply(item);
+        item.a = g.a.moved(left[members[0]]);
+        item.c = g.c.moved(members[0] * c_bytes);
+        multiply(item, threaded);
         continue;
       }
       const Memory a = allocate_host(count * a_bytes);
       const Memory c = allocate_host(count * c_bytes);
       for (int64_t i = 0; i < count; ++i) {
-        copy_rows(g.dtype, a.data() + i * a_bytes, moved(g.a, left[members[i]]), g.m, g.k);
+        copy_rows(g.dtype, a.data() + i * a_bytes, g.a.moved(left[members[i]]), g.m, g.k);
       }
       item.m *= count;
       item.a = {a.data(), g.k};
       item.c = {c.data(), g.n};
-      multiply(item);
+      multiply(item, threaded);
       for (int64_t i = 0; i < count; ++i) {
         std::memcpy(stage.outputs[0].data + members[i] * c_bytes, c.data() + i * c_bytes, c_bytes);
       }
@@ -183,7 +185,7 @@ void run_segmented(const Stage& stage, const RoutineStage& call, const Gemm& g) 
   const int64_t size = size_of(g.dtype);
   Gemm typical = g;
   typical.k = ceil_div(g.k, count);
-  share(count, typical, [&](int64_t begin, int64_t end, auto multiply) {
+  share(count, typical, [&](int64_t begin, int64_t end, bool threaded) {
     for (int64_t index = begin; index < end; ++index) {
       const int64_t first = bounds[2 * index];
       const int64_t last = bounds[2 * index + 1];
@@ -194,8 +196,8 @@ void run_segmented(const Stage& stage, const RoutineStage& call, const Gemm& g) 
       item.k = std::max<int64_t>(0, last - first);
       item.a = g.a.from(0, first, size);
       item.b = g.b.from(first, 0, size);
-      item.c = moved(g.c, index * g.m * g.n * size);
-      multiply(item);
+      item.c = g.c.moved(index * g.m * g.n * size);
+      multiply(item, threaded);
     }
   });
 }

@@ -61,6 +61,8 @@ SHAPES = [
     (700, 130, 1),
     (300, 200, 3),
     (900, 3, 1),
+    (11001, 3, 3),
+    (37, 1101, 300),
     (1, 70001, 1),
     (2, 9000, 35),
     (20, 5000, 18),
@@ -115,6 +117,9 @@ BATCHES = [
     ((3000, 3, 3), (3000, 3, 3)),
     ((700, 4, 4), (700, 4, 1)),
     ((700, 1, 7), (700, 7, 2)),
+    ((301, 2, 2), (301, 2, 2)),
+    ((2, 101, 5, 8), (101, 8, 7)),
+    ((2, 3), (200, 3, 2)),
     ((90, 13, 9), (90, 9, 17)),
     ((2, 200, 210), (2, 210, 190)),
     ((0, 4, 5), (5, 6)),
@@ -160,8 +165,8 @@ def test_special_values_stay_in_their_rows_and_columns(cpu, dtype, rows):
 @pytest.mark.parametrize("dtype", [mx.bfloat16, mx.float32], ids=dtype_name)
 def test_subnormals_are_kept(cpu, dtype):
     for left, right in [(2.0**-130, 1.0), (1.0, 2.0**-130), (2.0**-65, 2.0**-65)]:
-        a, b = mx.full((60, 4), left, dtype), mx.full((4, 70), right, dtype)
-        assert_is(mx.contiguous(a) @ mx.contiguous(b), np.full((60, 70), 2.0**-128), dtype)
+        a, b = mx.full((60, 64), left, dtype), mx.full((64, 70), right, dtype)
+        assert_is(mx.contiguous(a) @ mx.contiguous(b), np.full((60, 70), 2.0**-124), dtype)
 
 
 def test_views_are_not_copied(cpu):

@@ -7,18 +7,23 @@
 #include <bit>
 
 #include "core/threads.h"
+#include "cpu/gemm/complex_rows.h"
 #include "cpu/gemm/kernels.h"
 #include "cpu/gemm/packing.h"
 #include "cpu/gemm/tile.h"
+#include "cpu/gemm/tiny.h"
 
 namespace wootz::cpu {
 namespace {
 
+int64_t knob(const char* n,int64_t d){auto*e=getenv(n);return e?atoi(e):d;}
 constexpr int64_t kFewRows = 16;
+const int64_t kStreamedRows = knob("SR",64), kSC=knob("SC",4096), kW=knob("W",4);
 constexpr int64_t kFewColumns = 8;
 constexpr int64_t kDirectBytes = 32 << 10;
 // A packed block of `b` takes half of a core's level 2 cache, or less.
-constexpr int64_t kBlockBytes = 384 << 10;
+const int64_t kBlockBytes = knob("BB",384) << 10;
+constexpr int64_t kTinyRows = 2048;
 constexpr int64_t kTileRows = 256 * kStripRows;
 
 Gemm transposed(const Gemm& g) {
@@ -45,13 +50,16 @@ Gemm oriented(const Gemm& g) {
 Method choose_method(const Gemm& g) {
   if (g.dtype == complex64) return Method::packed;
   if (g.b.row_stride == 1 && g.m <= kFewRows && g.k >= 8 * g.m) return Method::dots;
-  if (g.b.column_stride != 1 && g.n > 1) return Method::packed;
+  const bool pairs = g.dtype == bfloat16 && g.k >= 32 && pair_products() != nullptr;
+  const Method packed = pairs ? Method::paired : Method::packed;
+  if (g.b.column_stride != 1 && g.n > 1) return packed;
   const int64_t size = size_of(g.dtype);
   if (g.k * std::abs(g.b.row_stride) * size <= kDirectBytes && (size > 2 || g.m <= kFewRows)) {
     return Method::direct;
   }
-  if (g.m > kFewRows) return Method::packed;
-  return std::abs(g.b.row_stride) * size <= 512 ? Method::direct : Method::streamed;
+  if (g.m > (size > 2 ? kStreamedRows : kFewRows)) return packed;
+  if (std::abs(g.b.row_stride) * size > 512) return Method::streamed;
+  return g.m > kFewRows ? packed : Method::direct;
 }
 
 // The largest tile whose blocks fit the caches.
@@ -62,9 +70,8 @@ struct Tiling {
 
 Tiling largest_tile(const Gemm& g, Method method) {
   const int64_t size = size_of(sum_dtype(g.dtype));
-  if (method != Method::packed) {
-    return {kTileRows, g.m > kFewRows ? 512 : method == Method::dots ? 4096 : 16384 / size};
-  }
+  if (method == Method::streamed) return {kTileRows, (g.m <= 2 ? 16384 : kSC) / size};
+  if (!is_packed(method)) return {kTileRows, g.m > kFewRows ? 512 : 4096};
   const int64_t depth_bytes = std::min(g.k * size, kDepthBytes) * (g.dtype == complex64 ? 2 : 1);
   return {kTileRows, std::clamp<int64_t>(kBlockBytes / depth_bytes / 64 * 64, 64, 512)};
 }
@@ -78,7 +85,7 @@ Tiling choose_tiling(const Gemm& g, Method method, int64_t wanted) {
   int64_t across = ceil_div(g.n, most.columns);
   while (down * across < wanted) {
     // Each cut of the rows packs `b` again, which costs more than reading `a` again.
-    const bool rows_left = g.m / down > 2 * kFewRows;
+    const bool rows_left = method != Method::streamed && g.m / down > 2 * kFewRows;
     const bool columns_left = g.n / (across + 1) >= unit;
     if (!rows_left && !columns_left) break;
     const bool cut_rows = !columns_left || (rows_left && g.m / down > 2 * g.n / across);
@@ -89,18 +96,11 @@ Tiling choose_tiling(const Gemm& g, Method method, int64_t wanted) {
 }
 
 Gemm tile_of(const Gemm& g, Tiling tiling, int64_t index, int64_t c_size) {
-  const int64_t size = size_of(g.dtype);
   const int64_t across = ceil_div(g.n, tiling.columns);
   const int64_t row = index / across * tiling.rows;
   const int64_t column = index % across * tiling.columns;
-  Gemm tile = g;
-  tile.m = std::min(tiling.rows, g.m - row);
-  tile.n = std::min(tiling.columns, g.n - column);
-  tile.a = g.a.from(row, 0, size);
-  tile.b = g.b.from(0, column, size);
-  tile.c = g.c.from(row, column, c_size);
-  if (g.addend.data != nullptr) tile.addend = g.addend.from(row, column, size);
-  return tile;
+  return g.block(row, column, std::min(tiling.rows, g.m - row),
+                 std::min(tiling.columns, g.n - column), c_size);
 }
 
 int64_t tile_count(const Gemm& g, Tiling tiling) {
@@ -110,9 +110,8 @@ int64_t tile_count(const Gemm& g, Tiling tiling) {
 // How many parts the depth is cut into, to be summed afterwards. That gives threads work when the
 // result is small, and whole rows of a streamed `b` to read. It depends on the shape alone.
 int64_t depth_parts(const Gemm& g, Method method) {
-  const int64_t limit = method == Method::dots ? 64 : 16384;
-  if (method != Method::streamed && g.m * g.n > limit) return 1;
-  const int64_t least = method == Method::streamed ? 64 * g.m : 1024;
+  if (method == Method::dots && g.m * g.n > 64) return 1;
+  const int64_t least = method == Method::streamed ? 64 * g.m : std::max<int64_t>(1024, 8 * std::max(g.m, g.n));
   const double parts = std::min({gemm_cost(g) / (2 * kGemmTaskCost), 1.0 * g.k / least, 32.0});
   return std::bit_floor(static_cast<uint64_t>(std::max(parts, 1.0)));
 }
@@ -158,9 +157,28 @@ Gemm simplified(Gemm g) {
   return g;
 }
 
+bool has_few_complex_rows(const Gemm& g) {
+  return g.dtype == complex64 && 2 * g.m <= kFewRows && std::min(g.k, g.n) >= 16 * g.m &&
+         (g.b.row_stride == 1 || g.b.column_stride == 1);
+}
+
+void for_each(int64_t tasks, bool threaded, absl::FunctionRef<void(int64_t, int)> body) {
+  if (threaded) return parallel_for(tasks, body);
+  for (int64_t task = 0; task < tasks; ++task) body(task, 0);
+}
+
 void multiply(const Gemm& product, bool threaded) {
   if (product.m == 0 || product.n == 0) return;
-  const Gemm g = oriented(simplified(product));
+  Gemm g = simplified(product);
+  if (const auto group = tiny_group(g, {})) {
+    const int64_t rows = kTinyRows * group->items;
+    const auto run = [&](int64_t index, int /*thread*/) {
+      multiply_tiny(tile_of(g, {rows, g.n}, index, size_of(g.dtype)), {}, *group);
+    };
+    return for_each(ceil_div(g.m, rows), threaded, run);
+  }
+  g = oriented(g);
+  if (has_few_complex_rows(g)) return multiply_complex_rows(g, threaded ? gemm : gemm_serial);
   const Method method = choose_method(g);
   const double tasks = threaded ? gemm_cost(g) / kGemmTaskCost : 1;
   if (tasks >= 4) {
@@ -170,14 +188,13 @@ void multiply(const Gemm& product, bool threaded) {
   }
   // More tiles than threads even out their loads, when the tiles are still large.
   const double threads = thread_count();
-  const double wanted = std::min(tasks, threads * std::clamp(tasks / threads / 32, 1.0, 4.0));
+  const double wanted = std::min(tasks, threads * std::clamp(tasks / threads / 32, 1.0, 1.0*kW));
   const Tiling tiling = choose_tiling(g, method, std::max<int64_t>(1, wanted));
   if (tiling.rows >= g.m && tiling.columns >= g.n) return multiply_tile(g, method);
   const auto run = [&](int64_t index, int /*thread*/) {
     multiply_tile(tile_of(g, tiling, index, size_of(g.dtype)), method);
   };
-  if (tasks >= 2) return parallel_for(tile_count(g, tiling), run);
-  for (int64_t index = 0; index < tile_count(g, tiling); ++index) run(index, 0);
+  for_each(tile_count(g, tiling), tasks >= 2, run);
 }
 
 }  // namespace
@@ -190,5 +207,20 @@ double gemm_cost(const Gemm& g) {
 
 void gemm(const Gemm& product) { multiply(product, true); }
 void gemm_serial(const Gemm& product) { multiply(product, false); }
+
+void gemm_series(const Gemm& first, const Series& series) {
+  const int64_t size = size_of(first.dtype);
+  if (first.m == 0 || first.n == 0) return;
+  const Gemm plain = simplified(first);
+  if (const auto group = first.k > 0 ? tiny_group(plain, series) : std::nullopt) {
+    return multiply_tiny(plain, series, *group);
+  }
+  if (first.k == 0 || first.m > 64 || first.n > 64 || first.k > 64) {
+    for (int64_t i = 0; i < series.count; ++i) gemm_serial(series.item(first, i, size));
+    return;
+  }
+  const Method method = choose_method(plain);
+  for (int64_t i = 0; i < series.count; ++i) multiply_tile(series.item(plain, i, size), method);
+}
 
 }  // namespace wootz::cpu

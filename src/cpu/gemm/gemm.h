@@ -17,9 +17,12 @@ struct Matrix {
   Matrix transposed() const { return {data, column_stride, row_stride}; }
   /// The matrix that starts at that element, if each has `size` bytes.
   Matrix from(int64_t row, int64_t column, int64_t size) const {
-    return {
-        static_cast<const std::byte*>(data) + (row * row_stride + column * column_stride) * size,
-        row_stride, column_stride};
+    return moved((row * row_stride + column * column_stride) * size);
+  }
+  /// A matrix with no data stays so.
+  Matrix moved(int64_t bytes) const {
+    return {data == nullptr ? nullptr : static_cast<const std::byte*>(data) + bytes, row_stride,
+            column_stride};
   }
 };
 
@@ -35,13 +38,44 @@ struct Gemm {
   Matrix addend;  ///< Unread if it has no data or `beta` is 0. It may be `c` itself.
   double alpha = 1;
   double beta = 1;
+
+  /// The product that gives a block of `c`, if its elements have `c_size` bytes.
+  Gemm block(int64_t row, int64_t column, int64_t rows, int64_t columns, int64_t c_size) const;
 };
+
+/// `count` products of one shape, and the strides from each one's operands to the next's.
+struct Series {
+  int64_t count = 1;
+  int64_t a = 0;
+  int64_t b = 0;
+  int64_t c = 0;
+  int64_t addend = 0;
+
+  Gemm item(Gemm first, int64_t index, int64_t c_size) const;
+};
+
+inline Gemm Gemm::block(int64_t row, int64_t column, int64_t rows, int64_t columns,
+                        int64_t c_size) const {
+  const int64_t size = size_of(dtype);
+  return {dtype, rows, columns, k, a.from(row, 0, size), b.from(0, column, size),
+          c.from(row, column, c_size), addend.from(row, column, size), alpha, beta};
+}
+
+inline Gemm Series::item(Gemm first, int64_t index, int64_t c_size) const {
+  const int64_t bytes = index * size_of(first.dtype);
+  first.a = first.a.moved(a * bytes);
+  first.b = first.b.moved(b * bytes);
+  first.c = first.c.moved(c * index * c_size);
+  first.addend = first.addend.moved(addend * bytes);
+  return first;
+}
 
 /// On the pool, if it is large enough. The bits do not depend on the number of threads.
 void gemm(const Gemm& product);
 
 /// On the calling thread, for use inside a task.
 void gemm_serial(const Gemm& product);
+void gemm_series(const Gemm& first, const Series& series);
 
 /// An estimate of its time, in multiply-adds, and how many repay giving a task to another thread.
 double gemm_cost(const Gemm& product);

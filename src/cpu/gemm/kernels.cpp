@@ -19,9 +19,21 @@ constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 ? 4 : 2;
 constexpr int kDotRows = HWY_TARGET == HWY_AVX3 ? 6 : 3;
 constexpr int kDotColumns = 4;
 
+// With `paired`, each lane of `a` and `b` is two bfloat16, the earlier in the upper half.
+
+template <bool paired, class V>
+HWY_INLINE V multiply_add(V a, V b, V sum) {
+  if constexpr (paired) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  } else {
+    return hn::MulAdd(a, b, sum);
+  }
+}
+
 // The sums of `rows` rows and `vectors` vectors stay in registers for the whole depth. With
 // `ragged`, the last vector has only `last` lanes.
-template <class S, int rows, int vectors, bool ragged>
+template <class S, bool paired, int rows, int vectors, bool ragged>
 HWY_INLINE void multiply_panel(const Strip& strip, const S* b, int64_t column, int64_t last) {
   using T = Sum<S>;
   const Lanes<T> d;
@@ -51,7 +63,7 @@ HWY_INLINE void multiply_panel(const Strip& strip, const S* b, int64_t column, i
       WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) {
         const auto left = hn::Set(d, a[i][p]);
         WOOTZ_UNROLLED for (int v = 0; v < vectors; ++v) {
-          sums[i][v] = hn::MulAdd(left, right[v], sums[i][v]);
+          sums[i][v] = multiply_add<paired>(left, right[v], sums[i][v]);
         }
       }
     }
@@ -73,7 +85,7 @@ HWY_INLINE void multiply_panel(const Strip& strip, const S* b, int64_t column, i
     WOOTZ_UNROLLED for (int v = 0; v < vectors; ++v) {
       T* to = c + i * c_stride + v * kWidth;
       if (ragged && v == vectors - 1) {
-        hn::BlendedStore(sums[i][v], hn::FirstN(d, last), d, to);
+        store_first(sums[i][v], to, last);
       } else {
         hn::StoreU(sums[i][v], d, to);
       }
@@ -82,23 +94,29 @@ HWY_INLINE void multiply_panel(const Strip& strip, const S* b, int64_t column, i
 }
 
 // The last columns, which fill no whole panel.
-template <class S, int rows, int vectors>
+template <class S, bool paired, int rows, int vectors>
 HWY_INLINE void multiply_rest(const Strip& strip, const S* b, int64_t column) {
   constexpr int64_t kWidth = kLaneCount<Sum<S>>;
   const int64_t last = strip.columns - column - (vectors - 1) * kWidth;
-  if (last > 0) return multiply_panel<S, rows, vectors, (kWidth > 1)>(strip, b, column, last);
-  if constexpr (vectors > 1) multiply_rest<S, rows, vectors - 1>(strip, b, column);
+  if (last > 0) return multiply_panel<S, paired, rows, vectors, (kWidth > 1)>(strip, b, column, last);
+  if constexpr (vectors > 1) multiply_rest<S, paired, rows, vectors - 1>(strip, b, column);
 }
 
-template <class S, int rows>
+template <class S, bool paired, int rows>
 HWY_NOINLINE void multiply_panels(const Strip& strip) {
   constexpr int64_t kPanel = kPanelVectors * kLaneCount<Sum<S>>;
   const auto* b = static_cast<const S*>(strip.b);
   int64_t column = 0;
   for (; column + kPanel <= strip.columns; column += kPanel, b += strip.panel_stride) {
-    multiply_panel<S, rows, kPanelVectors, false>(strip, b, column, 0);
+    for (int64_t row = 0; row < strip.ahead_rows; ++row) {
+      const S* ahead = static_cast<const S*>(strip.ahead) + row * strip.b_stride + column;
+      WOOTZ_UNROLLED for (int64_t j = 0; j < kPanel; j += 64 / sizeof(S)) {
+        __builtin_prefetch(ahead + j, 0, 2);
+      }
+    }
+    multiply_panel<S, paired, rows, kPanelVectors, false>(strip, b, column, 0);
   }
-  multiply_rest<S, rows, kPanelVectors>(strip, b, column);
+  multiply_rest<S, paired, rows, kPanelVectors>(strip, b, column);
 }
 
 // Each sum has a vector of its own, whose lanes are added at the end. `b` comes straight from
@@ -153,9 +171,9 @@ HWY_NOINLINE void multiply_dots(const Strip& strip, int64_t row, int64_t column)
   }
 }
 
-template <class S, int... rows>
+template <class S, bool paired, int... rows>
 void panels(const Strip& strip) {
-  static constexpr std::array kByRows{multiply_panels<S, rows + 1>...};
+  static constexpr std::array kByRows{multiply_panels<S, paired, rows + 1>...};
   kByRows[strip.rows - 1](strip);
 }
 
@@ -171,10 +189,55 @@ void dots(const Strip& strip) {
 
 template <class S, int... rows>
 Products products_of(std::integer_sequence<int, rows...> /*rows*/) {
-  return {kPanelVectors * kLaneCount<Sum<S>>, panels<S, rows...>, dots<S, rows...>};
+  return {kPanelVectors * kLaneCount<Sum<S>>, panels<S, false, rows...>, dots<S, rows...>};
 }
 
+#if HWY_TARGET == HWY_AVX3
+// Subtracting 1 from twice the bits drops the sign, and makes 0 the largest.
+int least_exponent(const uint16_t* values, int64_t count) {
+  uint16_t least = UINT16_MAX;
+#pragma omp simd reduction(min : least)
+  for (int64_t i = 0; i < count; ++i) {
+    const auto key = static_cast<uint16_t>(2 * values[i] - 1);
+    least = key < least ? key : least;
+  }
+  return (least + 1) >> 8;
+}
+
+int pair_neighbours(uint16_t* values, int64_t count) {
+  const Lanes<uint32_t> d;
+  auto* pairs = reinterpret_cast<uint32_t*>(values);
+  for (int64_t i = 0; i < count; i += kLaneCount<uint32_t>) {
+    hn::StoreU(hn::RotateRight<16>(hn::LoadU(d, pairs + i)), d, pairs + i);
+  }
+  return least_exponent(values, 2 * count);
+}
+
+int pair_rows(uint32_t* to, const uint16_t* from, int64_t count) {
+  constexpr int64_t kPanel = kPanelVectors * kLaneCount<float>;
+  for (int64_t row = 0; row < count; ++row) {
+    const uint16_t* upper = from + 2 * row * kPanel;
+#pragma omp simd
+    for (int64_t j = 0; j < kPanel; ++j) {
+      to[row * kPanel + j] = uint32_t{upper[j]} << 16 | upper[kPanel + j];
+    }
+  }
+  return least_exponent(from, 2 * count * kPanel);
+}
+#endif
+
 }  // namespace
+
+// Only AMD's CPUs are known to gain from the instruction.
+const PairProducts* target_pair_products() {
+#if HWY_TARGET == HWY_AVX3
+  static constexpr PairProducts kPairs{
+      {kPanelVectors * kLaneCount<float>, panels<float, true, 0, 1, 2, 3, 4, 5>, nullptr},
+      pair_neighbours, pair_rows};
+  if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16")) return &kPairs;
+#endif
+  return nullptr;
+}
 
 // In the order of the dtypes.
 std::array<Products, 4> target_products() {
@@ -190,6 +253,12 @@ HWY_AFTER_NAMESPACE();
 namespace wootz::cpu {
 
 HWY_EXPORT(target_products);
+HWY_EXPORT(target_pair_products);
+
+const PairProducts* pair_products() {
+  static const PairProducts* const chosen = HWY_DYNAMIC_DISPATCH(target_pair_products)();
+  return chosen;
+}
 
 const Products& products(Dtype dtype) {
   static const auto chosen = HWY_DYNAMIC_DISPATCH(target_products)();

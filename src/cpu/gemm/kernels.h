@@ -28,6 +28,9 @@ struct Strip {
   int64_t addend_stride;
   double alpha;
   double beta;
+  /// Rows of a later `b` to fetch into the cache meanwhile, with the same strides. Not for `dots`.
+  const void* ahead = nullptr;
+  int64_t ahead_rows = 0;
 };
 
 /// The kernels for a `b` of one dtype.
@@ -43,5 +46,20 @@ struct Products {
 };
 
 const Products& products(Dtype dtype);
+
+/// For CPUs that multiply two bfloat16 in a lane faster than one float32. The kernel gives the bits
+/// of float32's, unless a term or a sum is subnormal. So the functions that fill its lanes return
+/// the least biased exponent of the values that are not 0.
+struct PairProducts {
+  /// Its `a` and `b` are pairs, and its depth counts them.
+  Products products;
+  /// Makes `count` pairs of neighbours, in place, in a block from `allocate_host`.
+  int (*pair_neighbours)(uint16_t* values, int64_t count);
+  /// Makes `count` rows of a panel, each from two.
+  int (*pair_rows)(uint32_t* to, const uint16_t* from, int64_t count);
+};
+
+/// Null on other CPUs.
+const PairProducts* pair_products();
 
 }  // namespace wootz::cpu

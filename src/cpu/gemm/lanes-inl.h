@@ -62,6 +62,13 @@ HWY_INLINE auto load_first(const S* from, int64_t count) {
   }
 }
 
+template <class T>
+HWY_INLINE void store_first(hn::Vec<Lanes<T>> v, T* to, int64_t count) {
+  const Lanes<T> d;
+  if (HWY_TARGET != HWY_AVX3 && count == kLaneCount<T>) return hn::StoreU(v, d, to);
+  hn::BlendedStore(v, hn::FirstN(d, count), d, to);
+}
+
 #if HWY_TARGET != HWY_SCALAR
 /// Adds the halves of a vector until it has 16 bytes.
 template <class D>

@@ -1,8 +1,10 @@
 #include "cpu/gemm/packing.h"
 
 #include <algorithm>
+#include <climits>
 #include <cstring>
 
+#include "cpu/gemm/kernels.h"
 #include "cpu/kernels.h"
 #include "cpu/moves.h"
 
@@ -37,14 +39,32 @@ void move_rows(int64_t size, std::byte* to, int64_t pitch, Matrix from, int64_t 
   }
 }
 
+// Copies 16-bit values to rows of `pitch`, and pads them with zeros to that and to `height` rows.
+void move_padded(void* to, int64_t height, int64_t pitch, Matrix from, int64_t rows,
+                 int64_t columns) {
+  if (rows < height || columns < pitch) std::memset(to, 0, height * pitch * 2);
+  move_rows(2, static_cast<std::byte*>(to), pitch, from, rows, columns);
+}
+
+// Calls `pack(row, column, rows, columns)` on pieces of panels. Memory is read along its runs: a
+// few rows of every panel at a time, or else whole panels.
+template <class Pack>
+void visit_panels(Matrix b, int64_t depth, int64_t columns, int64_t width, const Pack& pack) {
+  const int64_t step = b.column_stride == 1 ? 16 : depth;
+  for (int64_t row = 0; row < depth; row += step) {
+    for (int64_t column = 0; column < columns; column += width) {
+      pack(row, column, std::min(step, depth - row), std::min(width, columns - column));
+    }
+  }
+}
+
 // Fills `rows` rows of one panel.
 void pack_panel(Dtype dtype, std::byte* to, Matrix b, int64_t rows, int64_t columns,
                 int64_t panel) {
   const int64_t size = size_of(dtype);
   if (size == 2) {
     std::byte* narrow = scratch(Scratch::narrow, rows * panel * size);
-    if (columns < panel) std::memset(narrow, 0, rows * panel * size);
-    move_rows(size, narrow, panel, b, rows, columns);
+    move_padded(narrow, rows, panel, b, rows, columns);
     return cast(dtype, narrow, float32, to, rows * panel);
   }
   move_rows(size, to, panel, b, rows, columns);
@@ -85,6 +105,9 @@ void pack_rows(Dtype dtype, void* to, Matrix from, int64_t rows, int64_t columns
 
 void unpack_rows(Dtype dtype, Matrix to, const void* from, int64_t rows, int64_t columns) {
   const int64_t size = size_of(dtype);
+  if (size == 2 && to.column_stride == 1 && (rows == 1 || to.row_stride == columns)) {
+    return cast(float32, from, dtype, const_cast<void*>(to.data), rows * columns);
+  }
   if (size == 2) {
     std::byte* narrow = scratch(Scratch::narrow, rows * columns * size);
     cast(float32, from, dtype, narrow, rows * columns);
@@ -102,15 +125,30 @@ void pack_panels(Dtype dtype, void* to, Matrix b, int64_t depth, int64_t columns
   const int64_t size = size_of(dtype);
   const int64_t width = dtype == complex64 ? panel / 2 : panel;
   const int64_t row_bytes = panel * size_of(sum_dtype(dtype));
-  // Memory is read along its runs: a few rows of every panel at a time, or else whole panels.
-  const int64_t step = b.column_stride == 1 ? 8 : depth;
-  for (int64_t row = 0; row < depth; row += step) {
-    for (int64_t column = 0; column < columns; column += width) {
-      pack_panel(dtype, static_cast<std::byte*>(to) + (column / width * depth + row) * row_bytes,
-                 b.from(row, column, size), std::min(step, depth - row),
-                 std::min(width, columns - column), panel);
-    }
-  }
+  visit_panels(b, depth, columns, width, [&](int64_t i, int64_t j, int64_t rows, int64_t count) {
+    pack_panel(dtype, static_cast<std::byte*>(to) + (j / width * depth + i) * row_bytes,
+               b.from(i, j, size), rows, count, panel);
+  });
+}
+
+int pack_paired_rows(void* to, Matrix from, int64_t rows, int64_t depth) {
+  const int64_t pairs = (depth + 1) / 2;
+  move_padded(to, rows, 2 * pairs, from, rows, depth);
+  return pair_products()->pair_neighbours(static_cast<uint16_t*>(to), rows * pairs);
+}
+
+int pack_paired_panels(void* to, Matrix b, int64_t depth, int64_t columns) {
+  const PairProducts& kernels = *pair_products();
+  const int64_t panel = kernels.products.panel;
+  auto* narrow = reinterpret_cast<uint16_t*>(scratch(Scratch::narrow, (depth + 1) * panel * 2));
+  int least = INT_MAX;
+  visit_panels(b, depth, columns, panel, [&](int64_t i, int64_t j, int64_t rows, int64_t count) {
+    const int64_t pairs = (rows + 1) / 2;
+    move_padded(narrow, 2 * pairs, panel, b.from(i, j, 2), rows, count);
+    uint32_t* piece = static_cast<uint32_t*>(to) + j * ((depth + 1) / 2) + i / 2 * panel;
+    least = std::min(least, kernels.pair_rows(piece, narrow, pairs));
+  });
+  return least;
 }
 
 }  // namespace wootz::cpu

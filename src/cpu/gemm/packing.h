@@ -24,4 +24,9 @@ void unpack_rows(Dtype dtype, Matrix to, const void* from, int64_t rows, int64_t
 /// one.
 void pack_panels(Dtype dtype, void* to, Matrix b, int64_t depth, int64_t columns, int64_t panel);
 
+/// `pack_rows` and `pack_panels` for the kernel of `pair_products`, with the depth rounded up to be
+/// even. Each returns the least biased exponent of the values that are not 0.
+int pack_paired_rows(void* to, Matrix from, int64_t rows, int64_t depth);
+int pack_paired_panels(void* to, Matrix b, int64_t depth, int64_t columns);
+
 }  // namespace wootz::cpu

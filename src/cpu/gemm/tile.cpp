@@ -10,12 +10,14 @@ namespace wootz::cpu {
 namespace {
 
 // The rows of `a` that are copied at a time, if they are not dense or not of the sums' dtype.
-constexpr int64_t kPackedRows = 8 * kStripRows;
-// The rows of a streamed `b` that are read side by side, which the CPU's prefetcher can follow.
-constexpr int64_t kStreams = 8;
-constexpr int64_t kDotDepth = 8192;
+
 // The columns that each strip visits before the next does, while they are in the cache.
 constexpr int64_t kDotColumns = 4;
+// Two bfloat16 whose biased exponents add up to this have a product that is a multiple of the
+// least normal float32, and so is any sum of such products.
+constexpr int kNormalExponents = 2 * (127 + 7) - 126;
+int64_t knob(const char* n,int64_t d){auto*e=getenv(n);return e?atoi(e):d;}
+const int64_t kDotBytes = knob("DB",1<<20), kS1=knob("S1",8), kS2=knob("S2",32),kPF=knob("PF",1),kPackedRows=knob("PR",48);
 
 // `total` cut into equal steps of at most `most`, in multiples of a cache line.
 int64_t even_step(int64_t total, int64_t most) {
@@ -34,61 +36,81 @@ struct Block {
 
 class Tile {
  public:
-  Tile(const Gemm& tile, Method method)
+  // Without `pairs`, Method::paired gives the same bits with the float32 kernel.
+  Tile(const Gemm& tile, Method method, bool pairs)
       : tile_(tile),
         method_(method),
+        pairs_(pairs),
         size_(size_of(tile.dtype)),
         sum_size_(size_of(sum_dtype(tile.dtype))),
         parts_(tile.dtype == complex64 ? 2 : 1),
-        kernels_(products(method == Method::packed ? lane_dtype(tile.dtype) : tile.dtype)) {}
+        kernels_(pairs ? pair_products()->products
+                       : products(is_packed(method) ? lane_dtype(tile.dtype) : tile.dtype)) {}
 
-  void run(Matrix sums, Matrix addend) {
-    const int64_t most = method_ == Method::dots ? kDotDepth : kDepthBytes / sum_size_;
-    const int64_t step = even_step(tile_.k, most);
+  // Gives up, and returns false, if pairs could lose a subnormal.
+  bool run(Matrix sums, Matrix addend) {
+    const int64_t step = even_step(tile_.k, most_depth());
     const bool dense = size_ == sum_size_ && (tile_.a.column_stride == 1 || tile_.k == 1);
-    const int64_t height = dense ? tile_.m : kPackedRows;
+    const int64_t height = dense || method_ == Method::streamed ? tile_.m : kPackedRows;
     for (int64_t p = 0; p < tile_.k; p += step, addend = sums, beta_ = 1) {
       const int64_t depth = std::min(step, tile_.k - p);
       const Matrix b = right(p, depth);
       for (int64_t row = 0; row < tile_.m; row += height) {
         Block block{std::min(height, tile_.m - row), depth, tile_.a.from(row, p, size_),
-                    sums.from(row, 0, sum_size_), offset(addend, row, 0)};
-        if (!dense) {
-          std::byte* copy = scratch(Scratch::left, block.rows * depth * sum_size_);
-          pack_rows(tile_.dtype, copy, block.a, block.rows, depth);
-          block.a = {copy, depth};
-        }
+                    sums.from(row, 0, sum_size_), addend.from(row, 0, sum_size_)};
+        if (!dense && !pack_left(block)) return false;
         multiply(block, b);
       }
     }
+    return true;
   }
 
  private:
-  Matrix offset(Matrix addend, int64_t row, int64_t column) const {
-    return addend.data == nullptr ? addend : addend.from(row, column, sum_size_);
+  int64_t most_depth() const {
+    if (method_ == Method::dots) return std::max<int64_t>(256, std::min<int64_t>(8192, kDotBytes / sum_size_ / tile_.m));
+    return kDepthBytes / (method_ == Method::paired ? size_ : sum_size_);
   }
 
-  Matrix right(int64_t p, int64_t depth) const {
+  Matrix right(int64_t p, int64_t depth) {
     const Matrix b = tile_.b.from(p, 0, size_);
-    if (method_ != Method::packed) return b;
+    if (!is_packed(method_)) return b;
     const int64_t panel = kernels_.panel;
-    std::byte* panels =
-        scratch(Scratch::right, ceil_div(tile_.n * parts_, panel) * panel * depth * sum_size_);
+    const int64_t lanes = (tile_.n * parts_ + panel - 1) & -panel;
+    std::byte* panels = scratch(Scratch::right, lanes * depth * sum_size_);
+    if (pairs_) {
+      right_exponent_ = pack_paired_panels(panels, b, depth, tile_.n);
+      return {panels, panel, ceil_div(depth, 2)};
+    }
     pack_panels(tile_.dtype, panels, b, depth, tile_.n, panel);
     return {panels, panel, depth * parts_};
   }
 
+  bool pack_left(Block& block) const {
+    std::byte* copy = scratch(Scratch::left, block.rows * block.depth * sum_size_);
+    if (!pairs_) {
+      pack_rows(tile_.dtype, copy, block.a, block.rows, block.depth);
+      block.a = {copy, block.depth};
+      return true;
+    }
+    const int exponent = pack_paired_rows(copy, block.a, block.rows, block.depth);
+    block.depth = ceil_div(block.depth, 2);
+    block.a = {copy, block.depth};
+    return std::min(exponent, right_exponent_) > 0 && exponent + right_exponent_ >= kNormalExponents;
+  }
+
   void multiply(const Block& block, Matrix b) const {
     if (method_ == Method::streamed) {
-      for (int64_t p = 0; p < block.depth; p += kStreams) {
-        strips({block.rows, std::min(kStreams, block.depth - p), block.a.from(0, p, sum_size_),
-                block.c, p == 0 ? block.addend : block.c},
+      // More rows side by side save passes over the sums, but memory serves few streams best.
+      const int64_t step = tile_.m <= 2 ? kS1 : kS2;
+      for (int64_t p = 0; p < block.depth; p += step) {
+        strips({block.rows, std::min(step, block.depth - p), block.a.from(0, p, sum_size_), block.c,
+                p == 0 ? block.addend : block.c},
                b.from(p, 0, size_), tile_.n, p == 0 ? beta_ : 1);
       }
     } else if (method_ == Method::dots && block.rows > kStripRows) {
       for (int64_t column = 0; column < tile_.n; column += kDotColumns) {
         strips({block.rows, block.depth, block.a, block.c.from(0, column, sum_size_),
-                offset(block.addend, 0, column)},
+                block.addend.from(0, column, sum_size_)},
                b.from(0, column, size_), std::min(kDotColumns, tile_.n - column), beta_);
       }
     } else {
@@ -117,23 +139,28 @@ class Tile {
       strip.rows = left <= kStripRows ? left : left <= kStripRows + 2 ? 4 : kStripRows;
       for (int64_t i = 0; i < strip.rows; ++i) a[i] = block.a.from(row + i, 0, sum_size_).data;
       strip.c = const_cast<void*>(block.c.from(row, 0, sum_size_).data);
-      strip.addend = offset(block.addend, row, 0).data;
+      strip.addend = block.addend.from(row, 0, sum_size_).data;
+      if (method_ == Method::streamed && (kPF==1 || (kPF==2 && block.rows>2))) {  // Each strip fetches its share of the next rows.
+        const int64_t first = row * block.depth / block.rows;
+        strip.ahead = b.from(block.depth + first, 0, size_).data;
+        strip.ahead_rows = (row + strip.rows) * block.depth / block.rows - first;
+      }
       (dots ? kernels_.dots : kernels_.panels)(strip);
     }
   }
 
   const Gemm& tile_;
   Method method_;
+  bool pairs_;
   int64_t size_;
   int64_t sum_size_;
   int64_t parts_;  // The lanes of an element.
   const Products& kernels_;
   double beta_ = tile_.beta;
+  int right_exponent_ = 0;
 };
 
-}  // namespace
-
-void multiply_tile(const Gemm& tile, Method method, bool wide) {
+bool try_tile(const Gemm& tile, Method method, bool wide, bool pairs) {
   const bool narrow = size_of(tile.dtype) == 2;
   const auto dense = [&](Matrix matrix) { return matrix.column_stride == 1 || tile.n == 1; };
   const auto block = [&] {
@@ -145,10 +172,17 @@ void multiply_tile(const Gemm& tile, Method method, bool wide) {
     pack_rows(tile.dtype, copy, addend, tile.m, tile.n);
     addend = {copy, tile.n};
   }
-  if ((wide || !narrow) && dense(tile.c)) return Tile(tile, method).run(tile.c, addend);
+  if ((wide || !narrow) && dense(tile.c)) return Tile(tile, method, pairs).run(tile.c, addend);
   std::byte* sums = block();
-  Tile(tile, method).run({sums, tile.n}, addend);
+  if (!Tile(tile, method, pairs).run({sums, tile.n}, addend)) return false;
   unpack_rows(tile.dtype, tile.c, sums, tile.m, tile.n);
+  return true;
+}
+
+}  // namespace
+
+void multiply_tile(const Gemm& tile, Method method, bool wide) {
+  if (!try_tile(tile, method, wide, method == Method::paired)) try_tile(tile, method, wide, false);
 }
 
 PackedMatrix::PackedMatrix(Dtype dtype, Matrix b, int64_t k, int64_t n)

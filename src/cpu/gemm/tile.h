@@ -10,7 +10,10 @@ enum class Method : uint8_t {
   direct,    ///< Where it lies: its rows are dense, and it is small.
   streamed,  ///< Where it lies, a few dense rows at a time: too few rows use it to repay a copy.
   dots,      ///< The same, for dense columns.
+  paired,    ///< As `packed`, for the bfloat16 kernel of `pair_products`.
 };
+
+constexpr bool is_packed(Method method) { return method == Method::packed || method == Method::paired; }
 
 /// The terms of a sum that are added in registers, in bytes of one row of `a`.
 inline constexpr int64_t kDepthBytes = 2048;
