@@ -2,6 +2,8 @@
 
 #include "cpu/gemm/gemm.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -16,13 +18,13 @@
 namespace wootz::cpu {
 namespace {
 
-int64_t knob(const char* n,int64_t d){auto*e=getenv(n);return e?atoi(e):d;}
+
 constexpr int64_t kFewRows = 16;
-const int64_t kStreamedRows = knob("SR",64), kSC=knob("SC",4096), kW=knob("W",4);
+constexpr int64_t kStreamedRows = 64;
 constexpr int64_t kFewColumns = 8;
 constexpr int64_t kDirectBytes = 32 << 10;
-// A packed block of `b` takes half of a core's level 2 cache, or less.
-const int64_t kBlockBytes = knob("BB",384) << 10;
+
+constexpr double kLeastTasks = 2.5;
 constexpr int64_t kTinyRows = 2048;
 constexpr int64_t kTileRows = 256 * kStripRows;
 
@@ -62,18 +64,25 @@ Method choose_method(const Gemm& g) {
   return g.m > kFewRows ? packed : Method::direct;
 }
 
-// The largest tile whose blocks fit the caches.
+// A packed block of `b` takes half of a core's level 2 cache.
+int64_t block_bytes() {
+  static const int64_t bytes =
+      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE) / 2, 256 << 10, 1 << 20);
+  return bytes;
+}
+
 struct Tiling {
   int64_t rows;
   int64_t columns;
 };
 
+// The largest tile whose blocks fit the caches.
 Tiling largest_tile(const Gemm& g, Method method) {
   const int64_t size = size_of(sum_dtype(g.dtype));
-  if (method == Method::streamed) return {kTileRows, (g.m <= 2 ? 16384 : kSC) / size};
+  if (method == Method::streamed) return {kTileRows, (g.m <= 2 ? 16384 : 8192) / size};
   if (!is_packed(method)) return {kTileRows, g.m > kFewRows ? 512 : 4096};
   const int64_t depth_bytes = std::min(g.k * size, kDepthBytes) * (g.dtype == complex64 ? 2 : 1);
-  return {kTileRows, std::clamp<int64_t>(kBlockBytes / depth_bytes / 64 * 64, 64, 512)};
+  return {kTileRows, std::clamp<int64_t>(block_bytes() / depth_bytes / 64 * 64, 64, 512)};
 }
 
 // Equal tiles, and at least `wanted` if the shape allows. No result depends on them.
@@ -180,7 +189,8 @@ void multiply(const Gemm& product, bool threaded) {
   g = oriented(g);
   if (has_few_complex_rows(g)) return multiply_complex_rows(g, threaded ? gemm : gemm_serial);
   const Method method = choose_method(g);
-  const double tasks = threaded ? gemm_cost(g) / kGemmTaskCost : 1;
+  double tasks = gemm_cost(g) / kGemmTaskCost;
+  if (!threaded || tasks < kLeastTasks) tasks = 1;
   if (tasks >= 4) {
     if (const int64_t parts = depth_parts(g, method); parts > 1) {
       return multiply_in_parts(g, method, parts);
@@ -188,13 +198,13 @@ void multiply(const Gemm& product, bool threaded) {
   }
   // More tiles than threads even out their loads, when the tiles are still large.
   const double threads = thread_count();
-  const double wanted = std::min(tasks, threads * std::clamp(tasks / threads / 32, 1.0, 1.0*kW));
+  const double wanted = std::min(tasks, threads * std::clamp(tasks / threads / 32, 1.0, 4.0));
   const Tiling tiling = choose_tiling(g, method, std::max<int64_t>(1, wanted));
   if (tiling.rows >= g.m && tiling.columns >= g.n) return multiply_tile(g, method);
   const auto run = [&](int64_t index, int /*thread*/) {
     multiply_tile(tile_of(g, tiling, index, size_of(g.dtype)), method);
   };
-  for_each(tile_count(g, tiling), tasks >= 2, run);
+  for_each(tile_count(g, tiling), tasks >= kLeastTasks, run);
 }
 
 }  // namespace

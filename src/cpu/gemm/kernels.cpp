@@ -38,8 +38,9 @@ HWY_INLINE void multiply_panel(const Strip& strip, const S* b, int64_t column, i
   using T = Sum<S>;
   const Lanes<T> d;
   constexpr int64_t kWidth = kLaneCount<T>;
-  const auto load = [last](const auto* from, int v) HWY_ATTR {
-    return ragged && v == vectors - 1 ? load_first(from + v * kWidth, last)
+  const Prefix<T> tail(last);
+  const auto load = [&tail](const auto* from, int v) HWY_ATTR {
+    return ragged && v == vectors - 1 ? tail.load(from + v * kWidth)
                                       : load_all(from + v * kWidth);
   };
   T* c = static_cast<T*>(strip.c) + column;
@@ -85,7 +86,7 @@ HWY_INLINE void multiply_panel(const Strip& strip, const S* b, int64_t column, i
     WOOTZ_UNROLLED for (int v = 0; v < vectors; ++v) {
       T* to = c + i * c_stride + v * kWidth;
       if (ragged && v == vectors - 1) {
-        store_first(sums[i][v], to, last);
+        tail.store(sums[i][v], to);
       } else {
         hn::StoreU(sums[i][v], d, to);
       }
@@ -154,7 +155,8 @@ HWY_NOINLINE void multiply_dots(const Strip& strip, int64_t row, int64_t column)
   for (; p + kWidth <= depth; p += kWidth) {
     step(p, [](const auto* from) HWY_ATTR { return load_all(from); });
   }
-  if (p < depth) step(p, [&](const auto* from) HWY_ATTR { return load_first(from, depth - p); });
+  const Prefix<T> tail(depth - p);
+  if (p < depth) step(p, [&](const auto* from) HWY_ATTR { return tail.load(from); });
 
   T totals[rows][kDotColumns];
   WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) sum_lanes(sums[i], totals[i]);
@@ -204,13 +206,13 @@ int least_exponent(const uint16_t* values, int64_t count) {
   return (least + 1) >> 8;
 }
 
-int pair_neighbours(uint16_t* values, int64_t count) {
+int pair_neighbours(uint32_t* pairs, int64_t count) {
   const Lanes<uint32_t> d;
-  auto* pairs = reinterpret_cast<uint32_t*>(values);
+  
   for (int64_t i = 0; i < count; i += kLaneCount<uint32_t>) {
     hn::StoreU(hn::RotateRight<16>(hn::LoadU(d, pairs + i)), d, pairs + i);
   }
-  return least_exponent(values, 2 * count);
+  return least_exponent(reinterpret_cast<const uint16_t*>(pairs), 2 * count);
 }
 
 int pair_rows(uint32_t* to, const uint16_t* from, int64_t count) {

@@ -54,7 +54,7 @@ struct PairProducts {
   /// Its `a` and `b` are pairs, and its depth counts them.
   Products products;
   /// Makes `count` pairs of neighbours, in place, in a block from `allocate_host`.
-  int (*pair_neighbours)(uint16_t* values, int64_t count);
+  int (*pair_neighbours)(uint32_t* pairs, int64_t count);
   /// Makes `count` rows of a panel, each from two.
   int (*pair_rows)(uint32_t* to, const uint16_t* from, int64_t count);
 };

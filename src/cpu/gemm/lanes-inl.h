@@ -43,31 +43,40 @@ HWY_INLINE auto load_all(const S* from) {
   }
 }
 
-/// Reads only `count` elements. The other lanes are 0.
-template <class S>
-HWY_INLINE auto load_first(const S* from, int64_t count) {
-  const Lanes<Sum<S>> d;
-  if constexpr (!scalar::kIsHalf<S> && !HWY_MEM_OPS_MIGHT_FAULT) {
-    return hn::MaskedLoad(hn::FirstN(d, count), d, from);
-  } else if constexpr (HWY_TARGET == HWY_AVX3 && !HWY_MEM_OPS_MIGHT_FAULT) {
-    const hn::Rebind<uint16_t, Lanes<Sum<S>>> bits;
-    const auto* source = reinterpret_cast<const uint16_t*>(from);
-    const hn::Rebind<HalfLane<S>, Lanes<float>> half;
-    return hn::PromoteTo(d,
-                         hn::BitCast(half, hn::MaskedLoad(hn::FirstN(bits, count), bits, source)));
-  } else {
-    S padded[kLaneCount<Sum<S>>] = {};
-    std::copy_n(from, count, padded);
-    return load_all(padded);
-  }
-}
-
+/// The first lanes of a vector of T. Its loads and stores touch no other element.
 template <class T>
-HWY_INLINE void store_first(hn::Vec<Lanes<T>> v, T* to, int64_t count) {
-  const Lanes<T> d;
-  if (HWY_TARGET != HWY_AVX3 && count == kLaneCount<T>) return hn::StoreU(v, d, to);
-  hn::BlendedStore(v, hn::FirstN(d, count), d, to);
-}
+class Prefix {
+ public:
+  HWY_INLINE explicit Prefix(int64_t count) : count_(count), mask_(hn::FirstN(Lanes<T>(), count)) {}
+
+  /// The other lanes are 0.
+  template <class S>
+  HWY_INLINE auto load(const S* from) const {
+    const Lanes<T> d;
+    if constexpr (!scalar::kIsHalf<S> && !HWY_MEM_OPS_MIGHT_FAULT) {
+      return hn::MaskedLoad(mask_, d, from);
+    } else if constexpr (HWY_TARGET == HWY_AVX3 && !HWY_MEM_OPS_MIGHT_FAULT) {
+      const hn::Rebind<uint16_t, Lanes<T>> bits;
+      const hn::Mask<decltype(bits)> mask{mask_.raw};
+      const auto half = hn::MaskedLoad(mask, bits, reinterpret_cast<const uint16_t*>(from));
+      return hn::PromoteTo(d, hn::BitCast(hn::Rebind<HalfLane<S>, Lanes<T>>(), half));
+    } else {
+      if (count_ == kLaneCount<T>) return load_all(from);
+      S padded[kLaneCount<T>] = {};
+      std::copy_n(from, count_, padded);
+      return load_all(padded);
+    }
+  }
+
+  HWY_INLINE void store(hn::Vec<Lanes<T>> v, T* to) const {
+    if (HWY_TARGET != HWY_AVX3 && count_ == kLaneCount<T>) return hn::StoreU(v, Lanes<T>(), to);
+    hn::BlendedStore(v, mask_, Lanes<T>(), to);
+  }
+
+ private:
+  int64_t count_;
+  hn::Mask<Lanes<T>> mask_;
+};
 
 #if HWY_TARGET != HWY_SCALAR
 /// Adds the halves of a vector until it has 16 bytes.

@@ -134,7 +134,7 @@ void pack_panels(Dtype dtype, void* to, Matrix b, int64_t depth, int64_t columns
 int pack_paired_rows(void* to, Matrix from, int64_t rows, int64_t depth) {
   const int64_t pairs = (depth + 1) / 2;
   move_padded(to, rows, 2 * pairs, from, rows, depth);
-  return pair_products()->pair_neighbours(static_cast<uint16_t*>(to), rows * pairs);
+  return pair_products()->pair_neighbours(static_cast<uint32_t*>(to), rows * pairs);
 }
 
 int pack_paired_panels(void* to, Matrix b, int64_t depth, int64_t columns) {
@@ -144,9 +144,16 @@ int pack_paired_panels(void* to, Matrix b, int64_t depth, int64_t columns) {
   int least = INT_MAX;
   visit_panels(b, depth, columns, panel, [&](int64_t i, int64_t j, int64_t rows, int64_t count) {
     const int64_t pairs = (rows + 1) / 2;
-    move_padded(narrow, 2 * pairs, panel, b.from(i, j, 2), rows, count);
     uint32_t* piece = static_cast<uint32_t*>(to) + j * ((depth + 1) / 2) + i / 2 * panel;
-    least = std::min(least, kernels.pair_rows(piece, narrow, pairs));
+    const Matrix from = b.from(i, j, 2);
+    const uintptr_t odd = reinterpret_cast<uintptr_t>(from.data) / 2 | b.column_stride | rows;
+    if (b.row_stride == 1 && odd % 2 == 0 && count == panel) {  // Pairs move as one element.
+      copy_rows(uint32, piece, {from.data, 1, b.column_stride / 2}, pairs, panel);
+      least = std::min(least, kernels.pair_neighbours(piece, pairs * panel));
+    } else {
+      move_padded(narrow, 2 * pairs, panel, from, rows, count);
+      least = std::min(least, kernels.pair_rows(piece, narrow, pairs));
+    }
   });
   return least;
 }

@@ -9,15 +9,18 @@
 namespace wootz::cpu {
 namespace {
 
-// The rows of `a` that are copied at a time, if they are not dense or not of the sums' dtype.
+// The rows of `a` that are copied at a time, if they are not dense or not of the sums' dtype. If
+// its columns are dense, these are the runs that are read from memory.
+constexpr int64_t kPackedRows = 8 * kStripRows;
+constexpr int64_t kTransposedRows = 32 * kStripRows;
+constexpr int64_t kDotDepth = 4096;
 
 // The columns that each strip visits before the next does, while they are in the cache.
 constexpr int64_t kDotColumns = 4;
 // Two bfloat16 whose biased exponents add up to this have a product that is a multiple of the
 // least normal float32, and so is any sum of such products.
 constexpr int kNormalExponents = 2 * (127 + 7) - 126;
-int64_t knob(const char* n,int64_t d){auto*e=getenv(n);return e?atoi(e):d;}
-const int64_t kDotBytes = knob("DB",1<<20), kS1=knob("S1",8), kS2=knob("S2",32),kPF=knob("PF",1),kPackedRows=knob("PR",48);
+
 
 // `total` cut into equal steps of at most `most`, in multiples of a cache line.
 int64_t even_step(int64_t total, int64_t most) {
@@ -51,7 +54,8 @@ class Tile {
   bool run(Matrix sums, Matrix addend) {
     const int64_t step = even_step(tile_.k, most_depth());
     const bool dense = size_ == sum_size_ && (tile_.a.column_stride == 1 || tile_.k == 1);
-    const int64_t height = dense || method_ == Method::streamed ? tile_.m : kPackedRows;
+    int64_t height = tile_.a.row_stride == 1 ? kTransposedRows : kPackedRows;
+    if (dense || method_ == Method::streamed) height = tile_.m;
     for (int64_t p = 0; p < tile_.k; p += step, addend = sums, beta_ = 1) {
       const int64_t depth = std::min(step, tile_.k - p);
       const Matrix b = right(p, depth);
@@ -67,7 +71,7 @@ class Tile {
 
  private:
   int64_t most_depth() const {
-    if (method_ == Method::dots) return std::max<int64_t>(256, std::min<int64_t>(8192, kDotBytes / sum_size_ / tile_.m));
+    if (method_ == Method::dots) return kDotDepth;
     return kDepthBytes / (method_ == Method::paired ? size_ : sum_size_);
   }
 
@@ -101,7 +105,7 @@ class Tile {
   void multiply(const Block& block, Matrix b) const {
     if (method_ == Method::streamed) {
       // More rows side by side save passes over the sums, but memory serves few streams best.
-      const int64_t step = tile_.m <= 2 ? kS1 : kS2;
+      const int64_t step = tile_.m <= 2 ? 8 : 16;
       for (int64_t p = 0; p < block.depth; p += step) {
         strips({block.rows, std::min(step, block.depth - p), block.a.from(0, p, sum_size_), block.c,
                 p == 0 ? block.addend : block.c},
@@ -140,7 +144,7 @@ class Tile {
       for (int64_t i = 0; i < strip.rows; ++i) a[i] = block.a.from(row + i, 0, sum_size_).data;
       strip.c = const_cast<void*>(block.c.from(row, 0, sum_size_).data);
       strip.addend = block.addend.from(row, 0, sum_size_).data;
-      if (method_ == Method::streamed && (kPF==1 || (kPF==2 && block.rows>2))) {  // Each strip fetches its share of the next rows.
+      if (method_ == Method::streamed ) {  // Each strip fetches its share of the next rows.
         const int64_t first = row * block.depth / block.rows;
         strip.ahead = b.from(block.depth + first, 0, size_).data;
         strip.ahead_rows = (row + strip.rows) * block.depth / block.rows - first;

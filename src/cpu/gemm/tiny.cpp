@@ -25,7 +25,8 @@ class Window {
 
   // Lane `part` of an element gets its part `first + part * step`.
   HWY_INLINE Window(Group group, int64_t item_stride, int64_t row_stride, int64_t column_stride,
-                    int first, int step) {
+                    int first, int step)
+ : span_(((group.items - 1) * item_stride + (group.rows - 1) * row_stride + (group.columns - 1) * column_stride + 1) * parts) {
     hwy::MakeSigned<Sum<S>> sources[kLaneCount<Sum<S>>] = {};
     auto* next = sources;
     for (int64_t item = 0; item < group.items; ++item) {
@@ -33,7 +34,7 @@ class Window {
         for (int64_t j = 0; j < group.columns; ++j) {
           const int64_t element = (item * item_stride + i * row_stride + j * column_stride) * parts;
           for (int part = 0; part < parts; ++part) *next++ = element + first + part * step;
-          span_ = element + parts;
+          
         }
       }
     }
@@ -41,12 +42,13 @@ class Window {
   }
 
   HWY_INLINE auto operator()(const S* from) const {
-    return hn::TableLookupLanes(load_first(from, span_), sources_);
+    return hn::TableLookupLanes(span_.load(from), sources_);
   }
 
  private:
+  Prefix<Sum<S>> span_;
   decltype(hn::SetTableIndices(D(), std::declval<hwy::MakeSigned<Sum<S>>*>())) sources_;
-  int64_t span_ = 0;
+  
 };
 
 // One vector of results for each of `count` groups along the series. `c` is of the sums' dtype.
@@ -69,7 +71,7 @@ void multiply_groups(const Gemm& g, const Series& series, Group group, int64_t c
   const auto alpha = hn::Set(d, static_cast<T>(g.alpha));
   const auto beta = hn::Set(d, static_cast<T>(g.beta));
   const auto signs = hn::OddEven(hn::Set(d, 1), hn::Set(d, -1));
-  const int64_t lanes = group.items * group.rows * group.columns * parts;
+  const Prefix<T> results(group.items * group.rows * group.columns * parts);
   const int64_t step = group.items * parts;
   const Series steps{count, series.a * step, series.b * step, series.c * step, series.addend * step};
   const int64_t depth = g.k;
@@ -86,7 +88,7 @@ void multiply_groups(const Gemm& g, const Series& series, Group group, int64_t c
     if (parts > 1) sum = hn::MulAdd(signs, crossed, sum);
     sum = hn::Mul(sum, alpha);
     if (addend != nullptr) sum = hn::MulAdd(beta, extra(addend + i * steps.addend), sum);
-    store_first(sum, c, lanes);
+    results.store(sum, c);
   }
 }
 
