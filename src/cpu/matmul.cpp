@@ -21,8 +21,6 @@ Matrix last_axes(const Operand& operand) {
   return {operand.data, end[-2], end[-1]};
 }
 
-
-
 // Calls `body(begin, end, threaded)` on ranges of `count` products like `typical`. Many or small
 // products go to one thread each, and a few large ones to the whole pool in turn.
 template <class Body>
@@ -97,7 +95,8 @@ void run_batched(const Stage& stage, const RoutineStage& call, Gemm g) {
       item.c = g.c.moved(index * g.m * g.n * size);
       int64_t rest = index;
       for (const auto& [extent, strides] : batch) {
-        item = Series{extent, strides[0], strides[1], 0, strides[2]}.item(item, rest % extent, size);
+        item =
+            Series{extent, strides[0], strides[1], 0, strides[2]}.item(item, rest % extent, size);
         rest /= extent;
       }
       const auto& [extent, strides] = batch[0];

@@ -18,11 +18,12 @@
 namespace wootz::cpu {
 namespace {
 
-
 constexpr int64_t kFewRows = 16;
 constexpr int64_t kStreamedRows = 64;
 constexpr int64_t kFewColumns = 8;
-constexpr int64_t kDirectBytes = 32 << 10;
+// What is likely to be in each cache. They are constants, since the method decides the bits.
+constexpr int64_t kLevel1Bytes = 32 << 10;
+constexpr int64_t kLevel2Bytes = 1 << 20;
 
 constexpr double kLeastTasks = 2.5;
 constexpr int64_t kTinyRows = 2048;
@@ -56,10 +57,11 @@ Method choose_method(const Gemm& g) {
   const Method packed = pairs ? Method::paired : Method::packed;
   if (g.b.column_stride != 1 && g.n > 1) return packed;
   const int64_t size = size_of(g.dtype);
-  if (g.k * std::abs(g.b.row_stride) * size <= kDirectBytes && (size > 2 || g.m <= kFewRows)) {
+  const int64_t bytes = g.k * std::abs(g.b.row_stride) * size;
+  if (bytes <= (g.m <= 2 ? kLevel2Bytes : kLevel1Bytes) && (size > 2 || g.m <= kFewRows)) {
     return Method::direct;
   }
-  if (g.m > (size > 2 ? kStreamedRows : kFewRows)) return packed;
+  if (g.m > (size > 2 && bytes > kLevel2Bytes ? kStreamedRows : kFewRows)) return packed;
   if (std::abs(g.b.row_stride) * size > 512) return Method::streamed;
   return g.m > kFewRows ? packed : Method::direct;
 }
@@ -120,7 +122,8 @@ int64_t tile_count(const Gemm& g, Tiling tiling) {
 // result is small, and whole rows of a streamed `b` to read. It depends on the shape alone.
 int64_t depth_parts(const Gemm& g, Method method) {
   if (method == Method::dots && g.m * g.n > 64) return 1;
-  const int64_t least = method == Method::streamed ? 64 * g.m : std::max<int64_t>(1024, 8 * std::max(g.m, g.n));
+  const int64_t least =
+      method == Method::streamed ? 64 * g.m : std::max<int64_t>(1024, 8 * std::max(g.m, g.n));
   const double parts = std::min({gemm_cost(g) / (2 * kGemmTaskCost), 1.0 * g.k / least, 32.0});
   return std::bit_floor(static_cast<uint64_t>(std::max(parts, 1.0)));
 }

@@ -57,8 +57,16 @@ struct Series {
 inline Gemm Gemm::block(int64_t row, int64_t column, int64_t rows, int64_t columns,
                         int64_t c_size) const {
   const int64_t size = size_of(dtype);
-  return {dtype, rows, columns, k, a.from(row, 0, size), b.from(0, column, size),
-          c.from(row, column, c_size), addend.from(row, column, size), alpha, beta};
+  return {dtype,
+          rows,
+          columns,
+          k,
+          a.from(row, 0, size),
+          b.from(0, column, size),
+          c.from(row, column, c_size),
+          addend.from(row, column, size),
+          alpha,
+          beta};
 }
 
 inline Gemm Series::item(Gemm first, int64_t index, int64_t c_size) const {

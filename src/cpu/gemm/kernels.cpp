@@ -40,8 +40,7 @@ HWY_INLINE void multiply_panel(const Strip& strip, const S* b, int64_t column, i
   constexpr int64_t kWidth = kLaneCount<T>;
   const Prefix<T> tail(last);
   const auto load = [&tail](const auto* from, int v) HWY_ATTR {
-    return ragged && v == vectors - 1 ? tail.load(from + v * kWidth)
-                                      : load_all(from + v * kWidth);
+    return ragged && v == vectors - 1 ? tail.load(from + v * kWidth) : load_all(from + v * kWidth);
   };
   T* c = static_cast<T*>(strip.c) + column;
   hn::Vec<Lanes<T>> sums[rows][vectors];
@@ -99,8 +98,19 @@ template <class S, bool paired, int rows, int vectors>
 HWY_INLINE void multiply_rest(const Strip& strip, const S* b, int64_t column) {
   constexpr int64_t kWidth = kLaneCount<Sum<S>>;
   const int64_t last = strip.columns - column - (vectors - 1) * kWidth;
-  if (last > 0) return multiply_panel<S, paired, rows, vectors, (kWidth > 1)>(strip, b, column, last);
+  if (last > 0)
+    return multiply_panel<S, paired, rows, vectors, (kWidth > 1)>(strip, b, column, last);
   if constexpr (vectors > 1) multiply_rest<S, paired, rows, vectors - 1>(strip, b, column);
+}
+
+template <class S, int vectors>
+HWY_INLINE void fetch_ahead(const Strip& strip, int64_t column) {
+  for (int64_t row = 0; row < strip.ahead_rows; ++row) {
+    const S* ahead = static_cast<const S*>(strip.ahead) + row * strip.b_stride + column;
+    WOOTZ_UNROLLED for (int j = 0; j < vectors * kLaneCount<Sum<S>>; j += 64 / sizeof(S)) {
+      __builtin_prefetch(ahead + j, 0, 2);
+    }
+  }
 }
 
 template <class S, bool paired, int rows>
@@ -108,13 +118,17 @@ HWY_NOINLINE void multiply_panels(const Strip& strip) {
   constexpr int64_t kPanel = kPanelVectors * kLaneCount<Sum<S>>;
   const auto* b = static_cast<const S*>(strip.b);
   int64_t column = 0;
-  for (; column + kPanel <= strip.columns; column += kPanel, b += strip.panel_stride) {
-    for (int64_t row = 0; row < strip.ahead_rows; ++row) {
-      const S* ahead = static_cast<const S*>(strip.ahead) + row * strip.b_stride + column;
-      WOOTZ_UNROLLED for (int64_t j = 0; j < kPanel; j += 64 / sizeof(S)) {
-        __builtin_prefetch(ahead + j, 0, 2);
-      }
+  // A few rows need wider panels to hide the latency of their sums. They can if `b` is not packed.
+  if constexpr (constexpr int kVectors = 8 / rows; rows <= 2 && kVectors > kPanelVectors) {
+    constexpr int64_t kWide = kVectors * kLaneCount<Sum<S>>;
+    const int64_t end = strip.panel_stride == kPanel ? strip.columns : 0;
+    for (; column + kWide <= end; column += kWide, b += kWide) {
+      fetch_ahead<S, kVectors>(strip, column);
+      multiply_panel<S, paired, rows, kVectors, false>(strip, b, column, 0);
     }
+  }
+  for (; column + kPanel <= strip.columns; column += kPanel, b += strip.panel_stride) {
+    fetch_ahead<S, kPanelVectors>(strip, column);
     multiply_panel<S, paired, rows, kPanelVectors, false>(strip, b, column, 0);
   }
   multiply_rest<S, paired, rows, kPanelVectors>(strip, b, column);
@@ -208,7 +222,7 @@ int least_exponent(const uint16_t* values, int64_t count) {
 
 int pair_neighbours(uint32_t* pairs, int64_t count) {
   const Lanes<uint32_t> d;
-  
+
   for (int64_t i = 0; i < count; i += kLaneCount<uint32_t>) {
     hn::StoreU(hn::RotateRight<16>(hn::LoadU(d, pairs + i)), d, pairs + i);
   }
@@ -235,7 +249,8 @@ const PairProducts* target_pair_products() {
 #if HWY_TARGET == HWY_AVX3
   static constexpr PairProducts kPairs{
       {kPanelVectors * kLaneCount<float>, panels<float, true, 0, 1, 2, 3, 4, 5>, nullptr},
-      pair_neighbours, pair_rows};
+      pair_neighbours,
+      pair_rows};
   if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16")) return &kPairs;
 #endif
   return nullptr;

@@ -43,7 +43,12 @@ HWY_INLINE auto load_all(const S* from) {
   }
 }
 
-/// The first lanes of a vector of T. Its loads and stores touch no other element.
+// Highway allows that AVX2's masked loads may fault in the lanes that they skip, but only a
+// sanitizer objects to them.
+inline constexpr bool kMaskedLoads =
+    (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2) && !HWY_IS_ASAN && !HWY_IS_MSAN;
+
+/// The first lanes of a vector of T, at least one. Its loads and stores touch no other element.
 template <class T>
 class Prefix {
  public:
@@ -53,18 +58,17 @@ class Prefix {
   template <class S>
   HWY_INLINE auto load(const S* from) const {
     const Lanes<T> d;
-    if constexpr (!scalar::kIsHalf<S> && !HWY_MEM_OPS_MIGHT_FAULT) {
-      return hn::MaskedLoad(mask_, d, from);
-    } else if constexpr (HWY_TARGET == HWY_AVX3 && !HWY_MEM_OPS_MIGHT_FAULT) {
-      const hn::Rebind<uint16_t, Lanes<T>> bits;
-      const hn::Mask<decltype(bits)> mask{mask_.raw};
-      const auto half = hn::MaskedLoad(mask, bits, reinterpret_cast<const uint16_t*>(from));
-      return hn::PromoteTo(d, hn::BitCast(hn::Rebind<HalfLane<S>, Lanes<T>>(), half));
-    } else {
-      if (count_ == kLaneCount<T>) return load_all(from);
+    if constexpr (kLaneCount<T> == 1) {
+      return load_all(from);
+    } else if constexpr (!kMaskedLoads) {
       S padded[kLaneCount<T>] = {};
       std::copy_n(from, count_, padded);
       return load_all(padded);
+    } else if constexpr (scalar::kIsHalf<S>) {
+      const auto bits = load_bits(reinterpret_cast<const uint16_t*>(from));
+      return hn::PromoteTo(d, hn::BitCast(hn::Rebind<HalfLane<S>, Lanes<T>>(), bits));
+    } else {
+      return hn::MaskedLoad(mask_, d, from);
     }
   }
 
@@ -74,6 +78,19 @@ class Prefix {
   }
 
  private:
+  HWY_INLINE auto load_bits(const uint16_t* from) const {
+    const hn::Rebind<uint16_t, Lanes<T>> d;
+#if HWY_TARGET == HWY_AVX3
+    return hn::MaskedLoad(hn::Mask<decltype(d)>{mask_.raw}, d, from);
+#else  // Masks are for pairs, so the last element comes by itself.
+    const hn::Repartition<uint32_t, decltype(d)> pairs;
+    const auto most = hn::MaskedLoad(hn::FirstN(pairs, count_ / 2), pairs,
+                                     reinterpret_cast<const uint32_t*>(from));
+    const auto is_last = hn::Eq(hn::Iota(d, 1), hn::Set(d, count_));
+    return hn::IfThenElse(is_last, hn::Set(d, from[count_ - 1]), hn::BitCast(d, most));
+#endif
+  }
+
   int64_t count_;
   hn::Mask<Lanes<T>> mask_;
 };

@@ -21,7 +21,6 @@ constexpr int64_t kDotColumns = 4;
 // least normal float32, and so is any sum of such products.
 constexpr int kNormalExponents = 2 * (127 + 7) - 126;
 
-
 // `total` cut into equal steps of at most `most`, in multiples of a cache line.
 int64_t even_step(int64_t total, int64_t most) {
   return total <= most ? total : ceil_div(ceil_div(total, ceil_div(total, most)), 16) * 16;
@@ -99,7 +98,8 @@ class Tile {
     const int exponent = pack_paired_rows(copy, block.a, block.rows, block.depth);
     block.depth = ceil_div(block.depth, 2);
     block.a = {copy, block.depth};
-    return std::min(exponent, right_exponent_) > 0 && exponent + right_exponent_ >= kNormalExponents;
+    return std::min(exponent, right_exponent_) > 0 &&
+           exponent + right_exponent_ >= kNormalExponents;
   }
 
   void multiply(const Block& block, Matrix b) const {
@@ -144,7 +144,7 @@ class Tile {
       for (int64_t i = 0; i < strip.rows; ++i) a[i] = block.a.from(row + i, 0, sum_size_).data;
       strip.c = const_cast<void*>(block.c.from(row, 0, sum_size_).data);
       strip.addend = block.addend.from(row, 0, sum_size_).data;
-      if (method_ == Method::streamed ) {  // Each strip fetches its share of the next rows.
+      if (method_ == Method::streamed) {  // Each strip fetches its share of the next rows.
         const int64_t first = row * block.depth / block.rows;
         strip.ahead = b.from(block.depth + first, 0, size_).data;
         strip.ahead_rows = (row + strip.rows) * block.depth / block.rows - first;
@@ -166,20 +166,30 @@ class Tile {
 
 bool try_tile(const Gemm& tile, Method method, bool wide, bool pairs) {
   const bool narrow = size_of(tile.dtype) == 2;
+  const int64_t sum_size = size_of(sum_dtype(tile.dtype));
   const auto dense = [&](Matrix matrix) { return matrix.column_stride == 1 || tile.n == 1; };
-  const auto block = [&] {
-    return scratch(Scratch::sums, tile.m * tile.n * size_of(sum_dtype(tile.dtype)));
-  };
-  Matrix addend = tile.addend;
-  if (addend.data != nullptr && (narrow || !dense(addend))) {
-    std::byte* copy = block();
-    pack_rows(tile.dtype, copy, addend, tile.m, tile.n);
-    addend = {copy, tile.n};
+  // A streamed product passes over its sums many times, so their rows are whole cache lines, in an
+  // odd number, that no other thread writes.
+  const bool padded = method == Method::streamed;
+  const bool in_place = (wide || !narrow) && dense(tile.c) && !padded;
+  const bool copies_addend = tile.addend.data != nullptr && (narrow || !dense(tile.addend));
+  if (in_place && !copies_addend) return Tile(tile, method, pairs).run(tile.c, tile.addend);
+
+  const int64_t pitch = padded ? (ceil_div(tile.n, 16) | 1) * 16 : tile.n;
+  const int64_t run = padded ? 1 : tile.m;
+  std::byte* block = scratch(Scratch::sums, tile.m * pitch * sum_size);
+  const Matrix sums{block, pitch};
+  for (int64_t row = 0; copies_addend && row < tile.m; row += run) {
+    pack_rows(tile.dtype, block + row * pitch * sum_size,
+              tile.addend.from(row, 0, size_of(tile.dtype)), run, tile.n);
   }
-  if ((wide || !narrow) && dense(tile.c)) return Tile(tile, method, pairs).run(tile.c, addend);
-  std::byte* sums = block();
-  if (!Tile(tile, method, pairs).run({sums, tile.n}, addend)) return false;
-  unpack_rows(tile.dtype, tile.c, sums, tile.m, tile.n);
+  const Matrix addend = copies_addend ? sums : tile.addend;
+  if (!Tile(tile, method, pairs).run(in_place ? tile.c : sums, addend)) return false;
+  const Dtype dtype = wide ? sum_dtype(tile.dtype) : tile.dtype;
+  for (int64_t row = 0; !in_place && row < tile.m; row += run) {
+    unpack_rows(dtype, tile.c.from(row, 0, size_of(dtype)), block + row * pitch * sum_size, run,
+                tile.n);
+  }
   return true;
 }
 

@@ -13,7 +13,9 @@ enum class Method : uint8_t {
   paired,    ///< As `packed`, for the bfloat16 kernel of `pair_products`.
 };
 
-constexpr bool is_packed(Method method) { return method == Method::packed || method == Method::paired; }
+constexpr bool is_packed(Method method) {
+  return method == Method::packed || method == Method::paired;
+}
 
 /// The terms of a sum that are added in registers, in bytes of one row of `a`.
 inline constexpr int64_t kDepthBytes = 2048;

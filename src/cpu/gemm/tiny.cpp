@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "core/threads.h"
 #include "cpu/gemm/packing.h"
@@ -16,55 +17,88 @@ HWY_BEFORE_NAMESPACE();
 namespace wootz::cpu::HWY_NAMESPACE {
 namespace {
 
-// Reads the stretch of an operand that a group spans, and gives each lane its element. An element
-// has `parts` lanes.
-template <class S, int parts>
-class Window {
- public:
-  using D = Lanes<Sum<S>>;
+// How an operand's elements lie along each axis of a group, and along the terms of its sums.
+struct Walk {
+  int64_t item;
+  int64_t row;
+  int64_t column;
+  int64_t term;
 
+  // The elements from the first to the last.
+  int64_t span(Group group, int64_t terms) const {
+    return (group.items - 1) * item + (group.rows - 1) * row + (group.columns - 1) * column +
+           (terms - 1) * term + 1;
+  }
+};
+
+// Reads the stretch of an operand that a group spans, and gives each lane its element. An element
+// has `parts` lanes. With `whole`, one stretch holds all the terms.
+template <class S, int parts, bool whole>
+class Window {
+  using D = Lanes<Sum<S>>;
+  using Indices = hn::RebindToSigned<D>;
+
+ public:
   // Lane `part` of an element gets its part `first + part * step`.
-  HWY_INLINE Window(Group group, int64_t item_stride, int64_t row_stride, int64_t column_stride,
-                    int first, int step)
- : span_(((group.items - 1) * item_stride + (group.rows - 1) * row_stride + (group.columns - 1) * column_stride + 1) * parts) {
-    hwy::MakeSigned<Sum<S>> sources[kLaneCount<Sum<S>>] = {};
+  HWY_INLINE Window(Group group, Walk walk, int64_t terms, int first, int step)
+      : span_(walk.span(group, whole ? terms : 1) * parts), stride_(walk.term * parts) {
+    hn::TFromD<Indices> sources[kLaneCount<Sum<S>>] = {};
     auto* next = sources;
     for (int64_t item = 0; item < group.items; ++item) {
       for (int64_t i = 0; i < group.rows; ++i) {
         for (int64_t j = 0; j < group.columns; ++j) {
-          const int64_t element = (item * item_stride + i * row_stride + j * column_stride) * parts;
+          const int64_t element = (item * walk.item + i * walk.row + j * walk.column) * parts;
           for (int part = 0; part < parts; ++part) *next++ = element + first + part * step;
-          
         }
       }
     }
-    sources_ = hn::SetTableIndices(D(), sources);
+    first_ = hn::LoadU(Indices(), sources);
   }
 
-  HWY_INLINE auto operator()(const S* from) const {
-    return hn::TableLookupLanes(span_.load(from), sources_);
+  HWY_INLINE void open(const S* from) {
+    from_ = from;
+    sources_ = first_;
+    if (whole) values_ = span_.load(from);
+  }
+
+  HWY_INLINE auto next_term() {
+    if (!whole) values_ = span_.load(std::exchange(from_, from_ + stride_));
+    const auto term = hn::TableLookupLanes(values_, hn::IndicesFromVec(D(), sources_));
+    if (whole) sources_ = hn::Add(sources_, hn::Set(Indices(), stride_));
+    return term;
   }
 
  private:
   Prefix<Sum<S>> span_;
-  decltype(hn::SetTableIndices(D(), std::declval<hwy::MakeSigned<Sum<S>>*>())) sources_;
-  
+  int64_t stride_;
+  const S* from_ = nullptr;
+  hn::Vec<Indices> first_;
+  hn::Vec<Indices> sources_;
+  hn::Vec<D> values_;
 };
 
 // One vector of results for each of `count` groups along the series. `c` is of the sums' dtype.
-template <class S, int parts>
-void multiply_groups(const Gemm& g, const Series& series, Group group, int64_t count) {
+template <class S, int parts, bool whole>
+HWY_NOINLINE void multiply_groups(const Gemm& g, const Series& series, Group group, int64_t count) {
   using T = Sum<S>;
   const Lanes<T> d;
-  using Picker = Window<S, parts>;
-  const Picker left(group, series.a, g.a.row_stride, 0, 0, 0);
-  const Picker right(group, series.b, 0, g.b.column_stride, 0, 1);
-  const auto imaginary = parts == 1 ? left : Picker(group, series.a, g.a.row_stride, 0, 1, 0);
-  const auto swapped = parts == 1 ? right : Picker(group, series.b, 0, g.b.column_stride, 1, -1);
+  const int64_t depth = g.k;
+  const Walk a_walk{series.a, g.a.row_stride, 0, g.a.column_stride};
+  const Walk b_walk{series.b, 0, g.b.column_stride, g.b.row_stride};
+  if constexpr (whole) {
+    const int64_t span = std::max(a_walk.span(group, depth), b_walk.span(group, depth));
+    if (span * parts > kLaneCount<T> || a_walk.term < 0 || b_walk.term < 0) {
+      return multiply_groups<S, parts, false>(g, series, group, count);
+    }
+  }
+  using Terms = Window<S, parts, whole>;
+  Terms left(group, a_walk, depth, 0, 0);
+  Terms right(group, b_walk, depth, 0, 1);
+  Terms imaginary = parts == 1 ? left : Terms(group, a_walk, depth, 1, 0);
+  Terms swapped = parts == 1 ? right : Terms(group, b_walk, depth, 1, -1);
   const auto* addend = static_cast<const S*>(g.addend.data);
-  const auto extra = addend == nullptr ? left
-                                       : Picker(group, series.addend, g.addend.row_stride,
-                                                g.addend.column_stride, 0, 1);
+  const Walk addend_walk{series.addend, g.addend.row_stride, g.addend.column_stride, 0};
+  Terms extra = addend == nullptr ? left : Terms(group, addend_walk, 1, 0, 1);
   const auto* a = static_cast<const S*>(g.a.data);
   const auto* b = static_cast<const S*>(g.b.data);
   auto* c = static_cast<T*>(const_cast<void*>(g.c.data));
@@ -73,21 +107,25 @@ void multiply_groups(const Gemm& g, const Series& series, Group group, int64_t c
   const auto signs = hn::OddEven(hn::Set(d, 1), hn::Set(d, -1));
   const Prefix<T> results(group.items * group.rows * group.columns * parts);
   const int64_t step = group.items * parts;
-  const Series steps{count, series.a * step, series.b * step, series.c * step, series.addend * step};
-  const int64_t depth = g.k;
-  const int64_t a_stride = g.a.column_stride * parts;
-  const int64_t b_stride = g.b.row_stride * parts;
+  const Series steps{count, series.a * step, series.b * step, series.c * step,
+                     series.addend * step};
   for (int64_t i = 0; i < count; ++i, a += steps.a, b += steps.b, c += steps.c) {
+    left.open(a);
+    right.open(b);
+    imaginary.open(a);
+    swapped.open(b);
     auto sum = hn::Zero(d);
     auto crossed = hn::Zero(d);
     for (int64_t p = 0; p < depth; ++p) {
-      sum = hn::MulAdd(left(a + p * a_stride), right(b + p * b_stride), sum);
-      if (parts == 1) continue;
-      crossed = hn::MulAdd(imaginary(a + p * a_stride), swapped(b + p * b_stride), crossed);
+      sum = hn::MulAdd(left.next_term(), right.next_term(), sum);
+      if (parts > 1) crossed = hn::MulAdd(imaginary.next_term(), swapped.next_term(), crossed);
     }
     if (parts > 1) sum = hn::MulAdd(signs, crossed, sum);
     sum = hn::Mul(sum, alpha);
-    if (addend != nullptr) sum = hn::MulAdd(beta, extra(addend + i * steps.addend), sum);
+    if (addend != nullptr) {
+      extra.open(addend + i * steps.addend);
+      sum = hn::MulAdd(beta, extra.next_term(), sum);
+    }
     results.store(sum, c);
   }
 }
@@ -95,11 +133,11 @@ void multiply_groups(const Gemm& g, const Series& series, Group group, int64_t c
 }  // namespace
 
 void multiply_groups_of(const Gemm& g, const Series& series, Group group, int64_t count) {
-  if (g.dtype == float16) return multiply_groups<float16_t, 1>(g, series, group, count);
-  if (g.dtype == bfloat16) return multiply_groups<bfloat16_t, 1>(g, series, group, count);
-  if (g.dtype == float32) return multiply_groups<float, 1>(g, series, group, count);
-  if (g.dtype == float64) return multiply_groups<double, 1>(g, series, group, count);
-  if constexpr (kLaneCount<float> > 1) multiply_groups<float, 2>(g, series, group, count);
+  if (g.dtype == float16) return multiply_groups<float16_t, 1, true>(g, series, group, count);
+  if (g.dtype == bfloat16) return multiply_groups<bfloat16_t, 1, true>(g, series, group, count);
+  if (g.dtype == float32) return multiply_groups<float, 1, true>(g, series, group, count);
+  if (g.dtype == float64) return multiply_groups<double, 1, true>(g, series, group, count);
+  if constexpr (kLaneCount < float >> 1) multiply_groups<float, 2, true>(g, series, group, count);
 }
 
 int64_t vector_bytes() { return kLaneCount<uint8_t>; }
@@ -153,7 +191,8 @@ std::optional<Group> tiny_group(const Gemm& product, const Series& given) {
   if (group.columns == g.n && group.rows == g.m) {
     group.items = grow(series.count, {series.a, series.b, series.c, series.addend});
   }
-  const double vectors = 1.0 * ceil_div(g.m, group.rows) * ceil_div(g.n, group.columns) / group.items;
+  const double vectors =
+      1.0 * ceil_div(g.m, group.rows) * ceil_div(g.n, group.columns) / group.items;
   const double tiled = (given.count > 1 ? kTileCycles : 0) + g.m * (kRowCycles + 0.5 * g.k);
   if (vectors * (g.k + 1) * kTermCycles > tiled) return {};
   return group;
