@@ -83,9 +83,13 @@ void bind_products(nb::module_& m) {
   m.def("vecdot", vecdot, "a"_a, "b"_a, nb::kw_only(), "axis"_a = -1, stream_argument(),
         "Sums `conj(a) * b` along `axis` of each. The other axes broadcast.");
   m.def("einsum", einsum_of, "subscripts"_a, "operands"_a, stream_argument(),
+        nb::sig("def einsum(subscripts: str, *operands: array, stream: Stream | Device | "
+                "DeviceType | None = None) -> array"),
         "Einstein summation, such as `'bij,bjk->bik'`. `...` stands for axes that broadcast.\n"
         "With no `->`, the output has those and then the letters used once, in order.");
   m.def("einsum_path", einsum_path_of, "subscripts"_a, "operands"_a,
+        nb::sig("def einsum_path(subscripts: str, *operands: array) -> tuple[list[tuple[int, "
+                "...]], str]"),
         "The operands that each step of `einsum` takes from the list, and a report of the cost.");
 }
 
