@@ -18,28 +18,27 @@
 namespace wootz::cpu {
 namespace {
 
-constexpr int64_t kFewRows = 16;
+// Up to so many rows, reading a large `b` where it lies is faster than packing it.
 constexpr int64_t kStreamedRows = 64;
 constexpr int64_t kFewColumns = 8;
 // What is likely to be in each cache. They are constants, since the method decides the bits.
 constexpr int64_t kLevel1Bytes = 32 << 10;
 constexpr int64_t kLevel2Bytes = 1 << 20;
 
+// The cost, in tasks, from which the pool is faster than one thread.
 constexpr double kLeastTasks = 2.5;
-constexpr int64_t kTinyRows = 2048;
+// The vectors of a task of `multiply_tiny`.
+constexpr int64_t kTinyVectors = 2048;
 constexpr int64_t kTileRows = 256 * kStripRows;
 
 Gemm transposed(const Gemm& g) {
-  return {g.dtype,
-          g.n,
-          g.m,
-          g.k,
-          g.b.transposed(),
-          g.a.transposed(),
-          g.c.transposed(),
-          g.addend.transposed(),
-          g.alpha,
-          g.beta};
+  Gemm result = g;
+  std::swap(result.m, result.n);
+  result.a = g.b.transposed();
+  result.b = g.a.transposed();
+  result.c = g.c.transposed();
+  result.addend = g.addend.transposed();
+  return result;
 }
 
 // The product or its transpose: the one with few rows if there is one, else with dense rows of `c`.
@@ -58,7 +57,8 @@ Method choose_method(const Gemm& g) {
   if (g.b.column_stride != 1 && g.n > 1) return packed;
   const int64_t size = size_of(g.dtype);
   const int64_t bytes = g.k * std::abs(g.b.row_stride) * size;
-  if (bytes <= (g.m <= 2 ? kLevel2Bytes : kLevel1Bytes) && (size > 2 || g.m <= kFewRows)) {
+  if (bytes <= (g.m <= kBandedRows ? kLevel2Bytes : kLevel1Bytes) &&
+      (size > 2 || g.m <= kFewRows)) {
     return Method::direct;
   }
   if (g.m > (size > 2 && bytes > kLevel2Bytes ? kStreamedRows : kFewRows)) return packed;
@@ -81,7 +81,7 @@ struct Tiling {
 // The largest tile whose blocks fit the caches.
 Tiling largest_tile(const Gemm& g, Method method) {
   const int64_t size = size_of(sum_dtype(g.dtype));
-  if (method == Method::streamed) return {kTileRows, (g.m <= 2 ? 16384 : 8192) / size};
+  if (method == Method::streamed) return {kTileRows, (g.m <= kBandedRows ? 16384 : 8192) / size};
   if (!is_packed(method)) return {kTileRows, g.m > kFewRows ? 512 : 4096};
   const int64_t depth_bytes = std::min(g.k * size, kDepthBytes) * (g.dtype == complex64 ? 2 : 1);
   return {kTileRows, std::clamp<int64_t>(block_bytes() / depth_bytes / 64 * 64, 64, 512)};
@@ -122,8 +122,9 @@ int64_t tile_count(const Gemm& g, Tiling tiling) {
 // result is small, and whole rows of a streamed `b` to read. It depends on the shape alone.
 int64_t depth_parts(const Gemm& g, Method method) {
   if (method == Method::dots && g.m * g.n > 64) return 1;
-  const int64_t least =
-      method == Method::streamed ? 64 * g.m : std::max<int64_t>(1024, 8 * std::max(g.m, g.n));
+  const int64_t least = method == Method::streamed
+                            ? 64 * std::max<int64_t>(4, g.m)
+                            : std::max<int64_t>(1024, 8 * std::max(g.m, g.n));
   const double parts = std::min({gemm_cost(g) / (2 * kGemmTaskCost), 1.0 * g.k / least, 32.0});
   return std::bit_floor(static_cast<uint64_t>(std::max(parts, 1.0)));
 }
@@ -183,7 +184,7 @@ void multiply(const Gemm& product, bool threaded) {
   if (product.m == 0 || product.n == 0) return;
   Gemm g = simplified(product);
   if (const auto group = tiny_group(g, {})) {
-    const int64_t rows = kTinyRows * group->items;
+    const int64_t rows = kTinyVectors * group->items;
     const auto run = [&](int64_t index, int /*thread*/) {
       multiply_tiny(tile_of(g, {rows, g.n}, index, size_of(g.dtype)), {}, *group);
     };

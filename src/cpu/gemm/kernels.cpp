@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "core/threads.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/gemm/kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -134,30 +136,31 @@ HWY_NOINLINE void multiply_panels(const Strip& strip) {
   multiply_rest<S, paired, rows, kPanelVectors>(strip, b, column);
 }
 
-// Each sum has a vector of its own, whose lanes are added at the end. `b` comes straight from
-// memory, so the next columns are fetched meanwhile.
+// The sums of columns that are `gap` apart, from `column`. Each has a vector of its own, whose
+// lanes are added at the end.
 template <class S, int rows>
-HWY_NOINLINE void multiply_dots(const Strip& strip, int64_t row, int64_t column) {
+HWY_NOINLINE void multiply_dots(const Strip& strip, int64_t row, int64_t column, int64_t gap) {
   using T = Sum<S>;
   const Lanes<T> d;
   constexpr int64_t kWidth = kLaneCount<T>;
-  const int64_t columns = std::min<int64_t>(kDotColumns, strip.columns - column);
+
   const T* a[rows];
   const S* b[kDotColumns];
   hn::Vec<Lanes<T>> sums[rows][kDotColumns];
   WOOTZ_UNROLLED for (int j = 0; j < kDotColumns; ++j) {
-    b[j] = static_cast<const S*>(strip.b) + (column + (j < columns ? j : 0)) * strip.b_stride;
+    b[j] = static_cast<const S*>(strip.b) +
+           std::min(column + j * gap, strip.columns - 1) * strip.b_stride;
     WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) sums[i][j] = hn::Zero(d);
   }
   WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) {
     a[i] = static_cast<const T*>(strip.a[(row + i) * strip.a_stride]);
   }
-  const int64_t ahead = kDotColumns * strip.b_stride;
+  const int64_t ahead = strip.b_stride;
   const auto step = [&](int64_t p, auto load) HWY_ATTR __attribute__((always_inline)) {
     hn::Vec<Lanes<T>> left[rows];
     WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) left[i] = load(a[i] + p);
     WOOTZ_UNROLLED for (int j = 0; j < kDotColumns; ++j) {
-      if (kWidth > 1) __builtin_prefetch(b[j] + p + ahead, 0, 2);
+      if (kWidth > 1 && rows > 2) __builtin_prefetch(b[j] + p + ahead, 0, 2);
       const auto right = load(b[j] + p);
       WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) {
         sums[i][j] = hn::MulAdd(left[i], right, sums[i][j]);
@@ -174,15 +177,15 @@ HWY_NOINLINE void multiply_dots(const Strip& strip, int64_t row, int64_t column)
 
   T totals[rows][kDotColumns];
   WOOTZ_UNROLLED for (int i = 0; i < rows; ++i) sum_lanes(sums[i], totals[i]);
+  const auto alpha = static_cast<T>(strip.alpha);
+  const auto beta = static_cast<T>(strip.beta);
+  const auto* addend = static_cast<const T*>(strip.addend);
   for (int i = 0; i < rows; ++i) {
-    T* c = static_cast<T*>(strip.c) + (row + i) * strip.c_stride + column;
-    const auto* addend = static_cast<const T*>(strip.addend);
-    for (int64_t j = 0; j < columns; ++j) {
-      T result = totals[i][j] * static_cast<T>(strip.alpha);
-      if (addend != nullptr) {
-        result += static_cast<T>(strip.beta) * addend[(row + i) * strip.addend_stride + column + j];
-      }
-      c[j] = result;
+    T* c = static_cast<T*>(strip.c) + (row + i) * strip.c_stride;
+    for (int64_t j = 0, at = column; j < kDotColumns && at < strip.columns; ++j, at += gap) {
+      const T result = alpha * totals[i][j];
+      c[at] =
+          addend == nullptr ? result : result + beta * addend[(row + i) * strip.addend_stride + at];
     }
   }
 }
@@ -193,12 +196,16 @@ void panels(const Strip& strip) {
   kByRows[strip.rows - 1](strip);
 }
 
+// Each quarter of `b` is read from end to end. Such long streams need no prefetch instructions, and
+// come from memory faster than neighbouring columns do.
 template <class S, int... rows>
 void dots(const Strip& strip) {
   static constexpr std::array kByRows{multiply_dots<S, std::min(rows + 1, kDotRows)>...};
-  for (int64_t column = 0; column < strip.columns; column += kDotColumns) {
-    for (int64_t row = 0; row < strip.rows; row += kDotRows) {
-      kByRows[strip.rows - row - 1](strip, row, column);
+  const int64_t gap = ceil_div(strip.columns, kDotColumns);
+  const int64_t height = ceil_div(strip.rows, ceil_div(strip.rows, kDotRows));
+  for (int64_t column = 0; column < gap; ++column) {
+    for (int64_t row = 0; row < strip.rows; row += height) {
+      kByRows[std::min(height, strip.rows - row) - 1](strip, row, column, gap);
     }
   }
 }

@@ -10,6 +10,9 @@ namespace wootz::cpu {
 /// The rows of a result that one pass keeps in registers.
 inline constexpr int64_t kStripRows = 6;
 
+/// The most rows that `Products::dots` takes.
+inline constexpr int64_t kFewRows = 16;
+
 /// c = alpha * a @ b + beta * addend, for 1 to kStripRows rows. All but `b` are of the sums' dtype,
 /// and their rows are dense. No element outside the operands is touched.
 struct Strip {
@@ -41,7 +44,7 @@ struct Products {
   /// not depend on its place in the strip.
   void (*panels)(const Strip& strip);
 
-  /// Each column of `b` is dense, and `b_stride` from the last.
+  /// Each column of `b` is dense, and `b_stride` from the last. It takes up to kFewRows rows.
   void (*dots)(const Strip& strip);
 };
 

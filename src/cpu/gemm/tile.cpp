@@ -13,10 +13,11 @@ namespace {
 // its columns are dense, these are the runs that are read from memory.
 constexpr int64_t kPackedRows = 8 * kStripRows;
 constexpr int64_t kTransposedRows = 32 * kStripRows;
-constexpr int64_t kDotDepth = 4096;
+constexpr int64_t kBands = 8;
+constexpr int64_t kPassDepth = 16;
+// The elements of `a` that dot products keep in the cache.
+constexpr int64_t kDotElements = 32768;
 
-// The columns that each strip visits before the next does, while they are in the cache.
-constexpr int64_t kDotColumns = 4;
 // Two bfloat16 whose biased exponents add up to this have a product that is a multiple of the
 // least normal float32, and so is any sum of such products.
 constexpr int kNormalExponents = 2 * (127 + 7) - 126;
@@ -62,7 +63,7 @@ class Tile {
         Block block{std::min(height, tile_.m - row), depth, tile_.a.from(row, p, size_),
                     sums.from(row, 0, sum_size_), addend.from(row, 0, sum_size_)};
         if (!dense && !pack_left(block)) return false;
-        multiply(block, b);
+        method_ == Method::streamed ? stream(block, b) : strips(block, b, beta_);
       }
     }
     return true;
@@ -70,7 +71,7 @@ class Tile {
 
  private:
   int64_t most_depth() const {
-    if (method_ == Method::dots) return kDotDepth;
+    if (method_ == Method::dots) return kDotElements / tile_.m;
     return kDepthBytes / (method_ == Method::paired ? size_ : sum_size_);
   }
 
@@ -102,30 +103,36 @@ class Tile {
            exponent + right_exponent_ >= kNormalExponents;
   }
 
-  void multiply(const Block& block, Matrix b) const {
-    if (method_ == Method::streamed) {
-      // More rows side by side save passes over the sums, but memory serves few streams best.
-      const int64_t step = tile_.m <= 2 ? 8 : 16;
-      for (int64_t p = 0; p < block.depth; p += step) {
-        strips({block.rows, std::min(step, block.depth - p), block.a.from(0, p, sum_size_), block.c,
-                p == 0 ? block.addend : block.c},
-               b.from(p, 0, size_), tile_.n, p == 0 ? beta_ : 1);
-      }
-    } else if (method_ == Method::dots && block.rows > kStripRows) {
-      for (int64_t column = 0; column < tile_.n; column += kDotColumns) {
-        strips({block.rows, block.depth, block.a, block.c.from(0, column, sum_size_),
-                block.addend.from(0, column, sum_size_)},
-               b.from(0, column, size_), std::min(kDotColumns, tile_.n - column), beta_);
-      }
-    } else {
-      strips(block, b, tile_.n, beta_);
+  // Each pass over the sums takes a few rows of `b`. If memory is the limit, they are the next row
+  // of each of some bands, which makes long streams. Otherwise they are neighbours, and the next
+  // are fetched meanwhile.
+  void stream(const Block& block, Matrix b) const {
+    const int64_t band = block.rows <= kBandedRows ? block.depth / kBands : 0;
+    const Matrix a{scratch(Scratch::reordered, block.rows * band * kBands * sum_size_),
+                   band * kBands};
+    for (int64_t i = 0; band > 0 && i < block.rows; ++i) {
+      copy_rows(sum_dtype(tile_.dtype), const_cast<void*>(a.from(i, 0, sum_size_).data),
+                {block.a.from(i, 0, sum_size_).data, 1, band}, band, kBands);
+    }
+    Block pass{block.rows, kBands, a, block.c, block.addend};
+    double beta = beta_;
+    for (int64_t p = 0; p < band; ++p, pass.addend = block.c, beta = 1) {
+      pass.a = a.from(0, p * kBands, sum_size_);
+      strips(pass, {b.from(p, 0, size_).data, band * b.row_stride}, beta);
+    }
+    for (int64_t p = band * kBands; p < block.depth;
+         p += kPassDepth, pass.addend = block.c, beta = 1) {
+      pass.depth = std::min(kPassDepth, block.depth - p);
+      pass.a = block.a.from(0, p, sum_size_);
+      strips(pass, b.from(p, 0, size_), beta, b.from(p + kPassDepth, 0, size_));
     }
   }
 
-  void strips(const Block& block, Matrix b, int64_t columns, double beta) const {
+  // Each strip fetches its share of the rows `ahead`.
+  void strips(const Block& block, Matrix b, double beta, Matrix ahead = {}) const {
     const bool dots = method_ == Method::dots;
-    const void* a[kStripRows];
-    Strip strip{.columns = columns * parts_,
+    const void* a[kFewRows];
+    Strip strip{.columns = tile_.n * parts_,
                 .depth = block.depth * parts_,
                 .pieces = 1,
                 .a = a,
@@ -140,13 +147,13 @@ class Tile {
     for (int64_t row = 0; row < block.rows; row += strip.rows) {
       // A strip of one or two rows has too few sums to hide their latency.
       const int64_t left = block.rows - row;
-      strip.rows = left <= kStripRows ? left : left <= kStripRows + 2 ? 4 : kStripRows;
+      strip.rows = dots || left <= kStripRows ? left : left <= kStripRows + 2 ? 4 : kStripRows;
       for (int64_t i = 0; i < strip.rows; ++i) a[i] = block.a.from(row + i, 0, sum_size_).data;
       strip.c = const_cast<void*>(block.c.from(row, 0, sum_size_).data);
       strip.addend = block.addend.from(row, 0, sum_size_).data;
-      if (method_ == Method::streamed) {  // Each strip fetches its share of the next rows.
+      if (ahead.data != nullptr) {
         const int64_t first = row * block.depth / block.rows;
-        strip.ahead = b.from(block.depth + first, 0, size_).data;
+        strip.ahead = ahead.from(first, 0, size_).data;
         strip.ahead_rows = (row + strip.rows) * block.depth / block.rows - first;
       }
       (dots ? kernels_.dots : kernels_.panels)(strip);

@@ -17,12 +17,15 @@ constexpr bool is_packed(Method method) {
   return method == Method::packed || method == Method::paired;
 }
 
+/// Up to so many rows, memory bounds a streamed product.
+inline constexpr int64_t kBandedRows = 2;
+
 /// The terms of a sum that are added in registers, in bytes of one row of `a`.
 inline constexpr int64_t kDepthBytes = 2048;
 
 /// Computes a product on this thread, with scratch space in proportion to m * n, and to n. The
-/// bits of an element depend on `method` and `k`, and not on `m` or `n`. With `wide`, `c` is of
-/// the sums' dtype. No extent is 0.
+/// bits of an element do not depend on `n`, nor on `m` unless the method is streamed or dots. With
+/// `wide`, `c` is of the sums' dtype. No extent is 0.
 void multiply_tile(const Gemm& tile, Method method, bool wide = false);
 
 }  // namespace wootz::cpu

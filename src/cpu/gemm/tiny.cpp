@@ -153,7 +153,7 @@ HWY_EXPORT(multiply_groups_of);
 HWY_EXPORT(vector_bytes);
 
 // Estimates in cycles: of a term of a vector, and of starting a tile and one of its rows.
-constexpr double kTermCycles = 2;
+constexpr double kTermCycles = 3.5;
 constexpr double kTileCycles = 150;
 constexpr double kRowCycles = 6;
 
