@@ -3,49 +3,37 @@
 #include "ops/arguments.h"
 #include "wootz/fft.h"
 
+// The usual sums of cosines are written in the square of a sine, so that nothing cancels near the
+// ends.
 namespace wootz {
 namespace {
 
-array number(double value) { return array(value, float64); }
-
-// `shape` maps the distance from the middle, from 0 to 1, to the window's value. Float64 keeps the
-// small values near the ends accurate.
-template <class Shaper>
-array window(int64_t size, Where s, const Shaper& shape) {
-  if (size <= 1) return ones({std::max<int64_t>(size, 0)}, float32, s);
-  const auto last = static_cast<double>(size - 1);
-  const array distance = divide(abs(arange(-last, last + 1, 2, float64, s), s), number(last), s);
-  return astype(shape(distance), float32, s);
+// Rises from 0 to `peak` in the middle, and falls again.
+array triangle(int64_t size, double peak, Where s) {
+  if (size <= 1) return full({std::max<int64_t>(size, 0)}, peak, float32, s);
+  const array index = positions(size, to_stream(s));
+  const array steps = minimum(index, subtract(array(size - 1, index.dtype()), index, s), s);
+  const array middle(static_cast<double>(size - 1) / 2 / peak, float32);
+  return divide(astype(steps, float32, s), middle, s);
 }
 
-array cosine(const array& distance, Where s) {
-  return cos(multiply(distance, number(std::numbers::pi), s), s);
-}
-
-array linear(double constant, double slope, const array& x, Where s) {
-  return add(number(constant), multiply(number(slope), x, s), s);
+array linear(float constant, float slope, const array& x, Where s) {
+  return add(array(constant), multiply(array(slope), x, s), s);
 }
 
 }  // namespace
 
-array bartlett(int64_t size, Where s) {
-  return window(size, s, [&](const array& x) { return subtract(number(1), x, s); });
-}
-
-// The usual 0.42 + 0.5 cos t + 0.08 cos 2t, factored so that the ends are exactly 0.
-array blackman(int64_t size, Where s) {
-  return window(size, s, [&](const array& x) {
-    const array c = cosine(x, s);
-    return multiply(add(number(1), c, s), linear(0.34, 0.16, c, s), s);
-  });
-}
-
-array hamming(int64_t size, Where s) {
-  return window(size, s, [&](const array& x) { return linear(0.54, 0.46, cosine(x, s), s); });
-}
+array bartlett(int64_t size, Where s) { return triangle(size, 1, s); }
 
 array hanning(int64_t size, Where s) {
-  return window(size, s, [&](const array& x) { return linear(0.5, 0.5, cosine(x, s), s); });
+  return square(sin(triangle(size, std::numbers::pi / 2, s), s), s);
+}
+
+array hamming(int64_t size, Where s) { return linear(0.08F, 0.92F, hanning(size, s), s); }
+
+array blackman(int64_t size, Where s) {
+  const array h = hanning(size, s);
+  return multiply(h, linear(0.36F, 0.64F, h, s), s);
 }
 
 }  // namespace wootz

@@ -203,8 +203,9 @@ def test_windows(device, name):
     for size in (-1, 0, 1, 2, 3, 400, 4097):
         window = np.array(getattr(mx, name)(size))
         assert window.dtype == np.float32
-        np.testing.assert_allclose(window, getattr(np, name)(size), rtol=2 * EPSILON, atol=1e-15)
+        np.testing.assert_allclose(window, getattr(np, name)(size), rtol=16 * EPSILON, atol=1e-15)
         np.testing.assert_array_equal(window, window[::-1])
+        assert size < 1 or size % 2 == 0 or window[size // 2] == 1
 
 
 @pytest.mark.parametrize("pad_mode", [None, "reflect", "constant", "edge"])

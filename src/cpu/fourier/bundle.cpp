@@ -93,7 +93,7 @@ BundlePlan::BundlePlan(const Problem& problem) : problem_(problem) {
 
   // An odd number of reals takes a point each. The last term of a paired spectrum has a spare one.
   const bool odd = problem.real && !problem.paired();
-  const int64_t lanes = transfers().lanes;
+  const int64_t lanes = transfers_.lanes;
   for (int64_t i = 0; i < problem.input_floats(); ++i) {
     const int64_t part = odd && !problem.inverse ? 2 * i : i;
     const int64_t j = part / 2;
@@ -106,15 +106,15 @@ BundlePlan::BundlePlan(const Problem& problem) : problem_(problem) {
 }
 
 void BundlePlan::load(float* bundle, const float* from, const Lines& lines) const {
-  const int64_t lanes = transfers().lanes;
+  const int64_t lanes = transfers_.lanes;
   float* spare = bundle + problem_.points() * 2 * lanes;
   if (problem_.real && !problem_.paired()) std::fill(bundle, spare, 0.0F);
-  transfers().load(bundle, input_slots_, from, lines);
+  transfers_.load(bundle, input_slots_, from, lines);
   if (problem_.real && problem_.inverse) {
     std::fill_n(bundle + lanes, lanes, 0.0F);
     if (problem_.paired()) {
       std::fill_n(spare + lanes, lanes, 0.0F);
-      arithmetic().untangle(bundle, input_slots_, untangling_.data());
+      arithmetic_.untangle(bundle, input_slots_, untangling_.data());
     } else {
       // The signal is twice the real part of what the terms give, with half of the first.
       for (int64_t lane = 0; lane < lanes; ++lane) bundle[lane] /= 2;
@@ -123,14 +123,14 @@ void BundlePlan::load(float* bundle, const float* from, const Lines& lines) cons
   transform(bundle);
   if (problem_.paired() && !problem_.inverse) {
     std::copy_n(bundle, 2 * lanes, spare);
-    arithmetic().untangle(bundle, output_slots_, untangling_.data());
+    arithmetic_.untangle(bundle, output_slots_, untangling_.data());
   }
 }
 
 void BundlePlan::store(const float* bundle, float* to, const Lines& lines, float scale) const {
   if (problem_.paired() && !problem_.inverse) scale /= 2;
   if (problem_.real && !problem_.paired() && problem_.inverse) scale *= 2;
-  transfers().store(bundle, output_slots_, to, lines, scale);
+  transfers_.store(bundle, output_slots_, to, lines, scale);
 }
 
 // Depth first, so that only the last passes over a large bundle leave the first cache.
@@ -138,13 +138,13 @@ void BundlePlan::transform(float* bundle, size_t passes) const {
   if (passes == 0) return;
   const Pass& last = passes_[passes - 1];
   const int64_t points = last.radix * last.span;
-  const int64_t part_floats = last.span * 2 * transfers().lanes;
+  const int64_t part_floats = last.span * 2 * transfers_.lanes;
   if (last.radix * part_floats <= kCachedFloats) {
-    for (size_t i = 0; i + 1 < passes; ++i) arithmetic().pass(bundle, points, passes_[i]);
+    for (size_t i = 0; i + 1 < passes; ++i) arithmetic_.pass(bundle, points, passes_[i]);
   } else {
     for (int64_t i = 0; i < last.radix; ++i) transform(bundle + i * part_floats, passes - 1);
   }
-  arithmetic().pass(bundle, points, last);
+  arithmetic_.pass(bundle, points, last);
 }
 
 size_t BundlePlan::bytes() const {

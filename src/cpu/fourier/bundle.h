@@ -48,12 +48,14 @@ class BundlePlan {
   void store(const float* bundle, float* to, const Lines& lines, float scale) const;
 
   Slots input_slots() const { return input_slots_; }
-  int64_t bundle_floats() const { return (problem_.points() + 1) * 2 * transfers().lanes; }
+  int64_t bundle_floats() const { return (problem_.points() + 1) * 2 * transfers_.lanes; }
   size_t bytes() const;
 
  private:
   void transform(float* bundle, size_t passes) const;
 
+  const Transfers& transfers_ = transfers();
+  const Arithmetic& arithmetic_ = arithmetic();
   Problem problem_;
   std::vector<Pass> passes_;
   std::vector<int32_t> input_slots_;

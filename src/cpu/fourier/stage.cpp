@@ -71,9 +71,13 @@ void run_bundles(const Problem& problem, const Batch& batch) {
   const Memory memory = allocate_floats(plan->bundle_floats() + (thread_count() - 1) * pitch);
   parallel_ranges(bundles, grain, [&](int64_t begin, int64_t end, int thread) {
     float* bundle = memory.data<float>() + thread * pitch;
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t group = i / across;
-      const int64_t first = i % across * lanes;
+    int64_t group = begin / across;
+    int64_t first = begin % across * lanes;
+    for (int64_t i = begin; i < end; ++i, first += lanes) {
+      if (first >= lines) {
+        ++group;
+        first = 0;
+      }
       const int64_t count = std::min(lanes, lines - first);
       plan->load(bundle, batch.from + group * in.group + first * in.step,
                  {in.layout, in.pitch, count});

@@ -68,7 +68,8 @@ HWY_INLINE void transpose([[maybe_unused]] Vec (&square)[kLanes]) {
 #endif
 }
 
-// With `whole`, every lane has a row, and rows fill a vector. The last squares overlap.
+// With `whole`, every lane has a row, and rows fill a vector. The last squares overlap. Hardware
+// does not follow so many rows at once, so those of the next bundle are prefetched, in order.
 template <bool whole>
 void load_rows(float* bundle, Slots slots, const float* from, int64_t pitch, int64_t rows) {
   const int64_t width = whole ? kLanes : std::min(kLanes, std::ssize(slots));
@@ -77,6 +78,7 @@ void load_rows(float* bundle, Slots slots, const float* from, int64_t pitch, int
     Vec square[kLanes];
 #pragma GCC unroll 16
     for (int64_t i = 0; i < kLanes; ++i) {
+      __builtin_prefetch(from + (pitch + next + i) * kLanes);
       square[i] = whole || i < rows ? load_first(from + i * pitch + at, width) : hn::Zero(Tag());
     }
     transpose(square);
@@ -96,6 +98,7 @@ void store_rows(const float* bundle, Slots slots, float* to, int64_t pitch, int6
     Vec square[kLanes];
 #pragma GCC unroll 16
     for (int64_t i = 0; i < kLanes; ++i) {
+      __builtin_prefetch(to + (pitch + next + i) * kLanes);
       square[i] = i < width ? hn::Load(Tag(), bundle + slots[at + i]) : hn::Zero(Tag());
     }
     transpose(square);
