@@ -40,74 +40,122 @@ HWY_INLINE void store_first(Vec v, float* to, int64_t count) {
 #endif
 }
 
-// A round of perfect shuffles for each bit of a lane's number transposes a square.
-HWY_INLINE void transpose([[maybe_unused]] Vec (&square)[kLanes]) {
+// Transposes the row-major matrix of `width` columns that the vectors hold. Each round of perfect
+// shuffles moves one bit of the column's number to the top of an element's position.
+template <int64_t width, int64_t count>
+HWY_INLINE void transpose([[maybe_unused]] Vec (&vectors)[count]) {
 #if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
-  constexpr int64_t kHalf = kLanes / 2;
+  constexpr int64_t kHalf = count / 2;
   const Tag d;
 #pragma GCC unroll 4
-  for (int64_t round = 1; round < kLanes; round *= 2) {
-    Vec next[kLanes];
+  for (int64_t round = 1; count > 1 && round < width; round *= 2) {
+    Vec next[count];
 #pragma GCC unroll 8
     for (int64_t i = 0; i < kHalf; ++i) {
-      if constexpr (kLanes != 8) {
-        next[i] = hn::ConcatEven(d, square[2 * i + 1], square[2 * i]);
-        next[i + kHalf] = hn::ConcatOdd(d, square[2 * i + 1], square[2 * i]);
+      if constexpr (kLanes != 8 || count != 8) {
+        next[i] = hn::ConcatEven(d, vectors[2 * i + 1], vectors[2 * i]);
+        next[i + kHalf] = hn::ConcatOdd(d, vectors[2 * i + 1], vectors[2 * i]);
       } else if (round == 1) {  // AVX2 shuffles either whole halves or within them.
-        next[i] = hn::ConcatLowerLower(d, square[i + kHalf], square[i]);
-        next[i + kHalf] = hn::ConcatUpperUpper(d, square[i + kHalf], square[i]);
+        next[i] = hn::ConcatLowerLower(d, vectors[i + kHalf], vectors[i]);
+        next[i + kHalf] = hn::ConcatUpperUpper(d, vectors[i + kHalf], vectors[i]);
       } else {
         const int64_t from = i / 2 * 4 + i % 2;
-        next[2 * i] = hn::InterleaveLower(d, square[from], square[from + 2]);
-        next[2 * i + 1] = hn::InterleaveUpper(d, square[from], square[from + 2]);
+        next[2 * i] = hn::InterleaveLower(d, vectors[from], vectors[from + 2]);
+        next[2 * i + 1] = hn::InterleaveUpper(d, vectors[from], vectors[from + 2]);
       }
     }
 #pragma GCC unroll 16
-    for (int64_t i = 0; i < kLanes; ++i) square[i] = next[i];
+    for (int64_t i = 0; i < count; ++i) vectors[i] = next[i];
   }
 #endif
 }
 
-// With `whole`, every lane has a row, and rows fill a vector. The last squares overlap. Hardware
-// does not follow so many rows at once, so those of the next bundle are prefetched, in order.
-template <bool whole>
-void load_rows(float* bundle, Slots slots, const float* from, int64_t pitch, int64_t rows) {
-  const int64_t width = whole ? kLanes : std::min(kLanes, std::ssize(slots));
-  for (int64_t next = 0; next < std::ssize(slots); next += kLanes) {
-    const int64_t at = std::min(next, std::ssize(slots) - width);
-    Vec square[kLanes];
-#pragma GCC unroll 16
-    for (int64_t i = 0; i < kLanes; ++i) {
-      __builtin_prefetch(from + (pitch + next + i) * kLanes);
-      square[i] = whole || i < rows ? load_first(from + i * pitch + at, width) : hn::Zero(Tag());
+// The row of each lane. Unless the bundle is `whole`, its spare lanes repeat the last row, and so
+// store what that row's own lane stores.
+template <class Float, bool whole>
+struct Rows {
+  // A vector of `width` floats from each row, from lane `first`'s on.
+  template <int64_t width, class D>
+  HWY_INLINE hn::Vec<D> load(D d, int64_t first, int64_t at) const {
+    if constexpr (hn::MaxLanes(D()) == width) {
+      return hn::LoadU(d, row(first) + at);
+    } else {
+      const hn::Half<D> half;
+      return Combine(d, load<width>(half, first + hn::MaxLanes(half) / width, at),
+                     load<width>(half, first, at));
     }
-    transpose(square);
-#pragma GCC unroll 16
-    for (int64_t i = 0; i < kLanes; ++i) {
-      if (i < width) hn::Store(square[i], Tag(), bundle + slots[at + i]);
+  }
+
+  template <int64_t width, class D>
+  HWY_INLINE void store(hn::Vec<D> v, D d, int64_t first, int64_t at) const {
+    if constexpr (hn::MaxLanes(D()) == width) {
+      hn::StoreU(v, d, row(first) + at);
+    } else {
+      const hn::Half<D> half;
+      store<width>(LowerHalf(half, v), half, first, at);
+      store<width>(UpperHalf(half, v), half, first + hn::MaxLanes(half) / width, at);
     }
+  }
+
+  HWY_INLINE Float* row(int64_t lane) const {
+    return data + (whole ? lane : std::min(lane, count - 1)) * pitch;
+  }
+
+  // Hardware does not follow so many rows at once, so the next bundle's are prefetched, in order.
+  HWY_INLINE void prefetch(int64_t at, int64_t width) const {
+    const float* next = data + (pitch + at) * kLanes;
+#pragma GCC unroll 16
+    for (int64_t i = 0; whole && i < width * kLanes; i += 16) __builtin_prefetch(next + i);
+  }
+
+  Float* data;
+  int64_t pitch;
+  int64_t count;
+};
+
+// These two move the floats of each row from `done` on, `width` at a time. What is left takes the
+// narrowest width that covers it, overlapping what is done.
+template <int64_t width, class Rows>
+HWY_INLINE void load_rows(float* bundle, Slots slots, const Rows& rows, int64_t done) {
+  const int64_t floats = std::ssize(slots);
+  for (; floats >= width && floats - done > width / 2; done += width) {
+    const int64_t at = std::min(done, floats - width);
+    rows.prefetch(at, width);
+    const int32_t* places = &slots[at];
+    Vec vectors[width];
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < width; ++i) {
+      vectors[i] = rows.template load<width>(Tag(), i * kLanes / width, at);
+    }
+    transpose<width>(vectors);
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < width; ++i) hn::Store(vectors[i], Tag(), bundle + places[i]);
+  }
+  if constexpr (width > 1) {
+    if (done < floats) load_rows<width / 2>(bundle, slots, rows, done);
   }
 }
 
-template <bool whole>
-void store_rows(const float* bundle, Slots slots, float* to, int64_t pitch, int64_t rows,
-                float scale) {
-  const int64_t width = whole ? kLanes : std::min(kLanes, std::ssize(slots));
-  for (int64_t next = 0; next < std::ssize(slots); next += kLanes) {
-    const int64_t at = std::min(next, std::ssize(slots) - width);
-    Vec square[kLanes];
+template <int64_t width, class Rows>
+HWY_INLINE void store_rows(const float* bundle, Slots slots, const Rows& rows, int64_t done,
+                           float scale) {
+  const int64_t floats = std::ssize(slots);
+  for (; floats >= width && floats - done > width / 2; done += width) {
+    const int64_t at = std::min(done, floats - width);
+    rows.prefetch(at, width);
+    const int32_t* places = &slots[at];
+    Vec vectors[width];
 #pragma GCC unroll 16
-    for (int64_t i = 0; i < kLanes; ++i) {
-      __builtin_prefetch(to + (pitch + next + i) * kLanes);
-      square[i] = i < width ? hn::Load(Tag(), bundle + slots[at + i]) : hn::Zero(Tag());
+    for (int64_t i = 0; i < width; ++i) {
+      vectors[i] = hn::Load(Tag(), bundle + places[i]) * hn::Set(Tag(), scale);
     }
-    transpose(square);
+    transpose<kLanes>(vectors);
 #pragma GCC unroll 16
-    for (int64_t i = 0; i < kLanes; ++i) {
-      if (whole || i < rows) {
-        store_first(square[i] * hn::Set(Tag(), scale), to + i * pitch + at, width);
-      }
-    }
+    for (int64_t i = 0; i < width; ++i)
+      rows.template store<width>(vectors[i], Tag(), i * kLanes / width, at);
+  }
+  if constexpr (width > 1) {
+    if (done < floats) store_rows<width / 2>(bundle, slots, rows, done, scale);
   }
 }
 
@@ -120,8 +168,9 @@ HWY_INLINE void prefetch_point(const float* row) {
 void load(float* bundle, Slots slots, const float* from, const Lines& lines) {
   const auto [layout, pitch, count] = lines;
   if (layout == Layout::rows) {
-    const bool whole = count == kLanes && std::ssize(slots) >= kLanes;
-    return (whole ? load_rows<true> : load_rows<false>)(bundle, slots, from, pitch, count);
+    if (count == kLanes)
+      return load_rows<kLanes>(bundle, slots, Rows<const float, true>{from, pitch}, 0);
+    return load_rows<kLanes>(bundle, slots, Rows<const float, false>{from, pitch, count}, 0);
   }
   if (layout == Layout::real_columns) {
     for (size_t i = 0; i < slots.size(); ++i, from += pitch) {
@@ -146,8 +195,9 @@ void load(float* bundle, Slots slots, const float* from, const Lines& lines) {
 void store(const float* bundle, Slots slots, float* to, const Lines& lines, float scale) {
   const auto [layout, pitch, count] = lines;
   if (layout == Layout::rows) {
-    const bool whole = count == kLanes && std::ssize(slots) >= kLanes;
-    return (whole ? store_rows<true> : store_rows<false>)(bundle, slots, to, pitch, count, scale);
+    if (count == kLanes)
+      return store_rows<kLanes>(bundle, slots, Rows<float, true>{to, pitch}, 0, scale);
+    return store_rows<kLanes>(bundle, slots, Rows<float, false>{to, pitch, count}, 0, scale);
   }
   const Vec factor = hn::Set(Tag(), scale);
   if (layout == Layout::real_columns) {
@@ -189,7 +239,7 @@ void turn(float* bundle, float* rows, const Turn& work) {
       for (int64_t i = 0; i < kLanes; ++i) {
         square[i] = hn::Load(Tag(), bundle + (first + i) * kPointFloats + part);
       }
-      transpose(square);
+      transpose<kLanes>(square);
 #pragma GCC unroll 16
       for (int64_t i = 0; i < kLanes; ++i) {
         if (i < columns) hn::Store(square[i], Tag(), rows + slots[2 * i] + part);
