@@ -12,3 +12,7 @@ foreach(archive ${WOOTZ_LAPACK} ${WOOTZ_BLAS})
   cmake_path(GET archive FILENAME name)
   target_link_options(wootz PRIVATE LINKER:--exclude-libs,${name})
 endforeach()
+# The routines of src/cpu/linalg/shortcuts.cpp.
+foreach(routine larfg lasr lange lansy laed4 lasd4)
+  target_link_options(wootz PRIVATE LINKER:--wrap=s${routine}_ LINKER:--wrap=d${routine}_)
+endforeach()

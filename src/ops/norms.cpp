@@ -1,7 +1,8 @@
-// The parts of linear algebra that are compositions of plain ops.
+// Norms and the cross product, which are composed of plain ops and so run on any device.
 
 #include <cmath>
 
+#include "core/routines/factor.h"
 #include "ops/arguments.h"
 #include "wootz/linalg.h"
 
@@ -114,6 +115,14 @@ array norm(const array& a, int axis, bool keepdims, Where s) {
 }
 
 array cross(const array& a, const array& b, int axis, Where s) {
+  // The composition passes over interleaved points three times, and the CPU's routine once.
+  const Stream stream = to_stream(s);
+  if (stream.device.type == Device::cpu && a.shape() == b.shape() && a.dtype() == b.dtype() &&
+      (a.dtype() == float32 || a.dtype() == float64) &&
+      checked_axis("linalg.cross", axis, a.ndim()) == a.ndim() - 1 && a.shape(-1) == 3) {
+    return make_array("linalg.cross", routine("linalg.cross", Factor{Factor::Kind::cross}, 0b11),
+                      a.shape(), a.dtype(), stream, a, b);
+  }
   const std::vector<array> x = components(a, axis, s);
   const std::vector<array> y = components(b, axis, s);
   if (axis >= 0 && a.ndim() != b.ndim()) {

@@ -100,6 +100,8 @@ def test_cross(device):
     a, b = draw((5, 3)), draw((3,), seed=1)
     assert_near(la.cross(mx.array(a), mx.array(b)), np.cross(a, b), np.float32)
     assert_near(la.cross(mx.array(a.T), mx.array(b[:, None]), 0), np.cross(a, b).T, np.float32)
+    c = draw((5, 3), seed=2)
+    assert la.cross(mx.array(a), mx.array(c)).tolist() == np.cross(a, c).tolist()
     assert la.cross(mx.array([1, 2]), mx.array([3, 4])).tolist() == [0, 0, -2]
     assert la.cross(mx.array([1, 2]), mx.array([3, 4, 5])).tolist() == [10, -5, -2]
 

@@ -8,30 +8,15 @@
 
 #include "core/error.h"
 #include "cpu/linalg/blocks.h"
+#include "cpu/linalg/fortran.h"
+#include "cpu/linalg/vectors.h"
 
 namespace wootz::cpu::factoring {
 namespace {
 
-// Fortran passes everything by reference.
-using Int = const int&;
-using Flag = const char&;
-
-bool is(Flag flag, char capital) { return (flag & ~0x20) == capital; }
-
 void require(bool supported, const char* routine) {
   if (!supported)
     fail<std::logic_error>("linalg", "LAPACK needs a form of {} that we lack.", routine);
-}
-
-template <class T>
-View<T> matrix(T* data, int rows, int columns, int pitch) {
-  return {data, rows, columns, 1, pitch};
-}
-
-// A column whose elements are `step` apart.
-template <class T>
-View<T> vector(T* data, int count, int step) {
-  return {step < 0 ? data - int64_t{count - 1} * step : data, count, 1, step, 1};
 }
 
 // A matrix of that shape, which is stored as it is ('N'), transposed ('T') or as its adjoint ('C').
@@ -64,10 +49,14 @@ void add_outer(const View<T>& a, T alpha, const View<T>& x, const View<T>& y, bo
   absl::FixedArray<T> dense(x.row_stride == 1 ? 0 : x.rows);
   for (size_t i = 0; i < dense.size(); ++i) dense[i] = x(i, 0);
   const View<T> column = dense.empty() ? x : vector(dense.data(), x.rows, 1);
-  for (int64_t j = 0; j < a.columns; ++j) {
-    const int64_t first = lower ? j : 0;
-    const T weight = alpha * conjugate(y(j, 0));
-    Blocks<T>::add_columns(&a(first, j), column.from(first, 0), &weight);
+  if constexpr (kComplex<T>) {
+    for (int64_t j = 0; j < a.columns; ++j) {
+      const int64_t first = lower ? j : 0;
+      const T weight = alpha * conjugate(y(j, 0));
+      Blocks<T>::add_columns(&a(first, j), column.from(first, 0), &weight);
+    }
+  } else {
+    vector_loops<T>().add_outer(a, alpha, column.data, y, lower);
   }
 }
 
@@ -115,7 +104,7 @@ void trmm(Flag side, Flag triangle, Flag form, Flag diagonal, T alpha, T* a, int
 template <class T>
 T dot(const View<T>& x, const View<T>& y) {
   T sum = 0;
-  if (x.row_stride == 1 && y.row_stride == 1) {
+  if (x.rows > 8 && x.row_stride == 1 && y.row_stride == 1) {
     Blocks<T>::add_dots(&sum, x, y.data);
   } else {
     for (int64_t i = 0; i < x.rows; ++i) sum += x(i, 0) * y(i, 0);
@@ -139,6 +128,15 @@ template <class T>
 void axpy(T alpha, const View<T>& x, const View<T>& y) {
   if (x.row_stride == 1 && y.row_stride == 1) return Blocks<T>::add_columns(y.data, x, &alpha);
   for (int64_t i = 0; i < x.rows; ++i) y(i, 0) += alpha * x(i, 0);
+}
+
+template <class T>
+void copy(const View<T>& x, const View<T>& y) {
+  if (x.rows > 8 && x.row_stride == 1 && y.row_stride == 1) {
+    std::copy_n(x.data, x.rows, y.data);
+  } else {
+    for (int64_t i = 0; i < x.rows; ++i) y(i, 0) = x(i, 0);
+  }
 }
 
 }  // namespace
@@ -177,7 +175,13 @@ void axpy(T alpha, const View<T>& x, const View<T>& y) {
     trmm(side, triangle, form, diagonal, alpha, a, a_pitch, matrix(b, m, n, b_pitch));          \
   }
 
-#define WOOTZ_REAL_BLAS(T, DOT, NRM2, AXPY)                              \
+#define WOOTZ_REAL_BLAS(T, DOT, NRM2, AXPY, COPY, SCAL)                  \
+  void COPY(Int n, T* x, Int x_step, T* y, Int y_step) {                 \
+    copy(vector(x, n, x_step), vector(y, n, y_step));                    \
+  }                                                                      \
+  void SCAL(Int n, const T& alpha, T* x, Int step) {                     \
+    if (n > 0) Blocks<T>::scale(vector(x, n, step), alpha);              \
+  }                                                                      \
   T DOT(Int n, T* x, Int x_step, T* y, Int y_step) {                     \
     return dot(vector(x, n, x_step), vector(y, n, y_step));              \
   }                                                                      \
@@ -192,8 +196,10 @@ extern "C" {
 WOOTZ_BLAS(float, sgemm_, sgemv_, sger_, ssymv_, ssyr2_, ssyr2k_, strmm_)
 WOOTZ_BLAS(double, dgemm_, dgemv_, dger_, dsymv_, dsyr2_, dsyr2k_, dtrmm_)
 WOOTZ_BLAS(complex64_t, cgemm_, cgemv_, cgerc_, chemv_, cher2_, cher2k_, ctrmm_)
-WOOTZ_REAL_BLAS(float, sdot_, snrm2_, saxpy_)
-WOOTZ_REAL_BLAS(double, ddot_, dnrm2_, daxpy_)
+WOOTZ_REAL_BLAS(float, sdot_, snrm2_, saxpy_, scopy_, sscal_)
+WOOTZ_REAL_BLAS(double, ddot_, dnrm2_, daxpy_, dcopy_, dscal_)
+
+int lsame_(Flag a, Flag b) { return is(a, b & ~0x20); }
 
 // LAPACK's own handler of a bad argument ends the process.
 void xerbla_(const char* routine, Int argument, size_t length) {

@@ -64,13 +64,9 @@ void transpose(const View<T>& to, const View<T>& from) {
 // Both products cut a matrix in the same way, so that each thread finds its part in its cache.
 // Parts that add to the same elements have sums of their own, which are then added in order.
 template <class T>
-void sweep(const Sweep<T>& whole) {
+[[gnu::noinline]] void sweep_parts(const Sweep<T>& whole, int64_t parts) {
   const View<T>& a = whole.a;
   const auto loop = vector_loops<T>().sweep;
-  const uint64_t work = a.rows * a.columns * sizeof(T) / (whole.lower ? 2 : 1);
-  const auto parts = static_cast<int64_t>(std::bit_floor(std::min<uint64_t>(work >> 17, 8)));
-  if (parts < 2) return loop(whole);
-
   const bool tall = a.rows > 8 * a.columns;
   T* const shared = tall ? whole.dots : whole.y;
   const int64_t length = shared == nullptr ? 0 : tall ? a.columns : a.rows;
@@ -104,6 +100,14 @@ void sweep(const Sweep<T>& whole) {
   if (shared != nullptr) loop({.a = sums, .y = shared, .weights = kOnes});
 }
 
+template <class T>
+void sweep(const Sweep<T>& whole) {
+  const uint64_t bytes = whole.a.rows * whole.a.columns * sizeof(T) / (whole.lower ? 2 : 1);
+  const uint64_t parts = std::min<uint64_t>(bytes >> 16, 8);
+  if (parts < 2) return vector_loops<T>().sweep(whole);
+  sweep_parts(whole, bytes < 1 << 20 ? 2 : std::bit_floor(parts));
+}
+
 // A complex matrix with dense columns as a real one of twice the height.
 View<float> as_real(const View<complex64_t>& a) {
   return {reinterpret_cast<float*>(a.data), 2 * a.rows, a.columns, 1, 2 * a.column_stride};
@@ -121,6 +125,10 @@ void multiply_vector(const View<T>& y, T alpha, const View<T>& a, const View<T>&
   const T* const weights = copies_x ? dense_x.data() : x.data;
   Blocks<T>::scale(y, beta);
   if (!dots && y.row_stride == 1) return Blocks<T>::add_columns(y.data, a, weights);
+  if (!kComplex<T> && dots && y.row_stride == 1 && beta == T{0}) {
+    Blocks<T>::add_dots(y.data, a.transposed(), weights);
+    return Blocks<T>::scale(y, alpha);
+  }
   Vector<T> sums(y.rows, T{0});
   if (dots) {
     Blocks<T>::add_dots(sums.data(), a.transposed(), weights);

@@ -17,8 +17,10 @@ bool suits_lanes(const Job<T>& job) {
     case Kind::svd:
     case Kind::eigh:
       return many && extent <= 32;
+    case Kind::qr:
+      return extent <= (many ? 32 : 24);
     default:
-      return extent <= (many ? 32 : 12);
+      return extent <= (many ? 32 : 16);
   }
 }
 

@@ -81,29 +81,60 @@ void join_pairs(const View<T>& parts, const T* imaginary, const View<complex64_t
 
 }  // namespace
 
-// Blocks of reflections are kept as matrices, so both the factoring and Q are mostly GEMM.
+// Reflections are applied a block at a time, by GEMM, unless the matrix is small.
 template <class T>
 void Lapack<T>::qr(View<T> a, View<T> q, View<T> r) {
   const Fortran<T> x(a);
   const int k = std::min(x.m, x.n);
-  const int block = std::min(k, k > 512 ? 96 : 32);
+  const bool small = a.rows * a.columns * sizeof(T) <= 32 << 10;
+  const int block = small ? 1 : std::min(k, k > 1200 ? 96 : k > 200 ? 32 : 16);
   const Fortran<T> factors(block, k);
   const Fortran<T> work(x.n, block);
   int info = 0;
-  WOOTZ_LAPACK(geqrt, &x.m, &x.n, &block, x.data, &x.pitch, factors.data, &factors.pitch, work.data,
-               &info)
-  Blocks<T>::copy(r, x.block(0, 0, k, x.n));
-  Blocks<T>::keep(Triangle::upper, r);
+  const auto store_r = [&] {
+    Blocks<T>::copy(r, x.block(0, 0, k, x.n));
+    Blocks<T>::keep(Triangle::upper, r);
+  };
+  if (small) {
+    WOOTZ_LAPACK(geqr2, &x.m, &x.n, x.data, &x.pitch, factors.data, work.data, &info)
+    store_r();
+    if constexpr (kComplex<T>) {
+      LAPACK_cungqr(&x.m, &k, &k, x.data, &x.pitch, factors.data, work.data, &work.m, &info);
+    } else {
+      WOOTZ_REAL_LAPACK(orgqr, &x.m, &k, &k, x.data, &x.pitch, factors.data, work.data, &work.m,
+                        &info)
+    }
+    return Blocks<T>::copy(q, x.block(0, 0, x.m, k));
+  }
 
+  // Applies the block of reflections at `start` to the columns of `target` from `first` on.
+  const auto reflect = [&](int start, const char* form, const Fortran<T>& target, int first) {
+    const int rows = x.m - start;
+    const int columns = target.n - first;
+    const int count = std::min(block, k - start);
+    WOOTZ_LAPACK(larfb, "L", form, "F", "C", &rows, &columns, &count, &x(start, start), &x.pitch,
+                 &factors(0, start), &factors.pitch, target.from(start, first).data, &target.pitch,
+                 work.data, &work.pitch)
+  };
+  for (int start = 0; start < k; start += block) {
+    const int rows = x.m - start;
+    const int count = std::min(block, k - start);
+    T* const panel = &x(start, start);
+    // A narrow panel is factored a column at a time, and a wide one by halves.
+    if (count <= 32) {
+      WOOTZ_LAPACK(geqrt2, &rows, &count, panel, &x.pitch, &factors(0, start), &factors.pitch,
+                   &info)
+    } else {
+      WOOTZ_LAPACK(geqrt3, &rows, &count, panel, &x.pitch, &factors(0, start), &factors.pitch,
+                   &info)
+    }
+    reflect(start, kComplex<T> ? "C" : "T", x, start + count);
+  }
+  store_r();
   const Fortran<T> basis(x.m, k);
   Blocks<T>::set_identity(basis);
   for (int start = (k - 1) / block * block; start >= 0; start -= block) {
-    const int rows = x.m - start;
-    const int columns = k - start;
-    const int count = std::min(block, columns);
-    WOOTZ_LAPACK(larfb, "L", "N", "F", "C", &rows, &columns, &count, &x(start, start), &x.pitch,
-                 &factors(0, start), &factors.pitch, &basis(start, start), &basis.pitch, work.data,
-                 &work.pitch)
+    reflect(start, "N", basis, start);
   }
   Blocks<T>::copy(q, basis);
 }

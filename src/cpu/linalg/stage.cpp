@@ -49,6 +49,8 @@ class Single {
         return eigh();
       case Kind::eig:
         return eig();
+      case Kind::cross:
+        break;
     }
   }
 
@@ -185,7 +187,23 @@ class Single {
 };
 
 template <class T>
+void cross(const Stage& stage) {
+  parallel_ranges(extent_product(stage.shape, 0, stage.shape.size() - 1), 1 << 13,
+                  [&](int64_t begin, int64_t end, int) {
+                    const T* __restrict a = reinterpret_cast<const T*>(stage.inputs[0].data);
+                    const T* __restrict b = reinterpret_cast<const T*>(stage.inputs[1].data);
+                    T* __restrict product = reinterpret_cast<T*>(stage.outputs[0].data);
+                    for (int64_t i = 3 * begin; i < 3 * end; i += 3) {
+                      product[i] = a[i + 1] * b[i + 2] - a[i + 2] * b[i + 1];
+                      product[i + 1] = a[i + 2] * b[i] - a[i] * b[i + 2];
+                      product[i + 2] = a[i] * b[i + 1] - a[i + 1] * b[i];
+                    }
+                  });
+}
+
+template <class T>
 void run(const Stage& stage, const RoutineStage& call, const Factor& work) {
+  if (work.kind == Kind::cross) return cross<T>(stage);
   const Shape& shape = call.shapes[0];
   const bool solves = stage.inputs.size() == 2;
   const Job<T> job = {.work = work,

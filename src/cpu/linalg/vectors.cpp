@@ -114,6 +114,45 @@ void sweep(const Sweep<T>& sweep) {
 }
 
 template <class T>
+void add_outer(const View<T>& a, T alpha, const T* x, const View<T>& y, bool lower) {
+  const hn::ScalableTag<T> d;
+  const auto [data, rows, columns, row_stride, pitch] = a;
+  for (int64_t j = 0; j < columns; ++j) {
+    const auto weight = hn::Set(d, alpha * y(j, 0));
+    T* const column = data + j * pitch;
+    int64_t i = lower ? j : 0;
+    for (; i + kLanes<T> <= rows; i += kLanes<T>) {
+      hn::StoreU(hn::MulAdd(hn::LoadU(d, x + i), weight, hn::LoadU(d, column + i)), d, column + i);
+    }
+    if (i == rows) continue;
+    const auto mask = hn::FirstN(d, rows - i);
+    const auto sum =
+        hn::MulAdd(hn::MaskedLoad(mask, d, x + i), weight, hn::MaskedLoad(mask, d, column + i));
+    hn::BlendedStore(sum, mask, d, column + i);
+  }
+}
+
+// A strip of rows goes through all the rotations, so the shared column stays in a register.
+template <class T>
+void rotate(const View<T>& a, const T* cosines, const T* sines, int64_t step) {
+  const hn::ScalableTag<T> d;
+  const auto [data, rows, columns, row_stride, pitch] = a;
+  for (int64_t i = 0; i < rows; i += kLanes<T>) {
+    const auto mask = hn::FirstN(d, std::min(rows - i, kLanes<T>));
+    T* column = data + i;
+    auto x = hn::MaskedLoad(mask, d, column);
+    for (int64_t j = 0; j + 1 < columns; ++j, column += pitch) {
+      const auto cosine = hn::Set(d, cosines[j * step]);
+      const auto sine = hn::Set(d, sines[j * step] * step);
+      const auto y = hn::MaskedLoad(mask, d, column + pitch);
+      hn::BlendedStore(hn::MulAdd(cosine, x, sine * y), mask, d, column);
+      x = hn::NegMulAdd(sine, x, cosine * y);
+    }
+    hn::BlendedStore(x, mask, d, column);
+  }
+}
+
+template <class T>
 void divide(T* x, int64_t count, T divisor) {
   const hn::ScalableTag<T> d;
   const auto by = hn::Set(d, divisor);
@@ -144,8 +183,8 @@ int64_t largest(const T* x, int64_t count) {
 }
 
 void fill_loops(VectorLoops<float>& floats, VectorLoops<double>& doubles) {
-  floats = {sweep, divide, largest};
-  doubles = {sweep, divide, largest};
+  floats = {sweep, add_outer, rotate, divide, largest};
+  doubles = {sweep, add_outer, rotate, divide, largest};
 }
 
 }  // namespace wootz::cpu::factoring::HWY_NAMESPACE

@@ -21,6 +21,11 @@ struct Sweep {
 template <class T>
 struct VectorLoops {
   void (*sweep)(const Sweep<T>& sweep);
+  /// a += alpha x transpose(y) for dense columns and a dense x, or only in the lower triangle.
+  void (*add_outer)(const View<T>& a, T alpha, const T* x, const View<T>& y, bool lower);
+  /// Turns each dense column j with column j + 1 in turn: (x, y) becomes (c x + s y, c y - s x).
+  /// With a `step` of -1, the cosines and sines are read backward, and the sines are negated.
+  void (*rotate)(const View<T>& a, const T* cosines, const T* sines, int64_t step);
   void (*divide)(T* x, int64_t count, T divisor);
   /// The position of the first element of the greatest magnitude. With NaN, any position.
   int64_t (*largest)(const T* x, int64_t count);
