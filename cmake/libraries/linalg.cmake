@@ -7,7 +7,8 @@ find_library(WOOTZ_FORTRAN NAMES libgfortran.so.5 gfortran REQUIRED)
 
 target_include_directories(wootz SYSTEM PRIVATE ${WOOTZ_LAPACK_HEADERS})
 target_link_libraries(wootz PRIVATE
-  ${WOOTZ_LAPACK} ${WOOTZ_BLAS} ${WOOTZ_FORTRAN} absl::fixed_array)
+  ${WOOTZ_LAPACK} ${WOOTZ_BLAS} absl::fixed_array
+  -Wl,--push-state,--as-needed ${WOOTZ_FORTRAN} -Wl,--pop-state)
 foreach(archive ${WOOTZ_LAPACK} ${WOOTZ_BLAS})
   cmake_path(GET archive FILENAME name)
   target_link_options(wootz PRIVATE LINKER:--exclude-libs,${name})

@@ -201,6 +201,15 @@ WOOTZ_REAL_BLAS(double, ddot_, dnrm2_, daxpy_, dcopy_, dscal_)
 
 int lsame_(Flag a, Flag b) { return is(a, b & ~0x20); }
 
+// All that these routines use of Fortran's run-time library, which the program then need not load.
+void _gfortran_concat_string(size_t length, char* joined, size_t first_length, const char* first,
+                             size_t second_length, const char* second) {
+  for (size_t i = 0; i < length; ++i) {
+    const size_t j = i - first_length;
+    joined[i] = i < first_length ? first[i] : j < second_length ? second[j] : ' ';
+  }
+}
+
 // LAPACK's own handler of a bad argument ends the process.
 void xerbla_(const char* routine, Int argument, size_t length) {
   fail<std::runtime_error>("linalg", "LAPACK's {} refused its argument {}.",
