@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "core/memory.h"
 #include "core/shape.h"
 #include "core/threads.h"
 #include "cpu/gemm/gemm.h"

@@ -8,8 +8,20 @@
 namespace wootz {
 namespace {
 
+// Whether the CPU's kernel for dot products suits `a`. It is the faster way for dense rows of
+// moderate length, which a view may well lack. Longer sums are more accurate in a tree.
+bool has_plain_rows(const array& a) {
+  return is_floating(a.dtype()) && a.node()->as<Restride>() == nullptr && a.shape().back() <= 8192;
+}
+
 // The sums of `a * b` along the last axis, in one pass.
-array sum_products(const array& a, const array& b, Stream stream) {
+array sum_products(const char* op, const array& a, const array& b, Stream stream) {
+  if (stream.device.type == Device::cpu && a.dtype() == b.dtype() && has_plain_rows(a) &&
+      has_plain_rows(b)) {
+    const array dots =
+        multiply_matrices(op, expand_dims(a, -2, stream), expand_dims(b, -1, stream), stream);
+    return reshape(dots, {dots.shape().begin(), dots.shape().end() - 2}, stream);
+  }
   const Dtype dtype = promote_types(a.dtype(), b.dtype());
   if (dtype != float16 && dtype != bfloat16) return sum(multiply(a, b, stream), -1, false, stream);
   const auto wide = [&](const array& x) {
@@ -64,7 +76,11 @@ array contract(const char* op, const array& a, const array& b, const AxisPairs& 
   if (summed.a.empty()) return reshape(multiply(left, right, stream), shape, stream);
   if (!shared.a.empty() && left.shape(-2) == 1 && right.shape(-1) == 1) {
     product_dtype(op, a.dtype(), b.dtype());
-    return reshape(sum_products(left, swapaxes(right, -1, -2, stream), stream), shape, stream);
+    const bool aligned = shared.a == shared.b && summed.a == summed.b &&
+                         summed.a == std::vector{a.ndim() - 1} && a.shape() == b.shape();
+    if (aligned && std::ranges::is_sorted(shared.a))
+      return reshape(sum_products(op, a, b, stream), shape, stream);
+    return reshape(sum_products(op, left, swapaxes(right, -1, -2, stream), stream), shape, stream);
   }
   return reshape(multiply_matrices(op, left, right, stream), shape, stream);
 }
@@ -125,7 +141,8 @@ array vecdot(const array& a, const array& b, int axis, Where s) {
          to_string(b.shape()), axis);
   }
   broadcast_shapes("vecdot", left.shape(), right.shape());
-  return sum_products(a.dtype() == complex64 ? conjugate(left, stream) : left, right, stream);
+  return sum_products("vecdot", a.dtype() == complex64 ? conjugate(left, stream) : left, right,
+                      stream);
 }
 
 }  // namespace wootz

@@ -1,5 +1,7 @@
 #include "cpu/gemm/complex_rows.h"
 
+#include "core/memory.h"
+
 namespace wootz::cpu {
 namespace {
 

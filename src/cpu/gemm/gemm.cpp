@@ -8,6 +8,7 @@
 #include <array>
 #include <bit>
 
+#include "core/memory.h"
 #include "core/threads.h"
 #include "cpu/gemm/complex_rows.h"
 #include "cpu/gemm/kernels.h"
@@ -175,6 +176,17 @@ bool has_few_complex_rows(const Gemm& g) {
          (g.b.row_stride == 1 || g.b.column_stride == 1);
 }
 
+bool is_dense_dot(const Gemm& g) {
+  return g.m == 1 && g.n == 1 && g.k >= 8 && g.a.column_stride == 1 && g.b.row_stride == 1 &&
+         g.dtype != complex64 && g.addend.data == nullptr && g.alpha == 1;
+}
+
+void multiply_dot_series(const Gemm& first, const Series& series) {
+  std::byte* sums = scratch(Scratch::sums, series.count * size_of(sum_dtype(first.dtype)));
+  products(first.dtype).dot_series(first, series, sums);
+  unpack_rows(first.dtype, {first.c.data, 0, series.c}, sums, 1, series.count);
+}
+
 void for_each(int64_t tasks, bool threaded, absl::FunctionRef<void(int64_t, int)> body) {
   if (threaded) return parallel_for(tasks, body);
   for (int64_t task = 0; task < tasks; ++task) body(task, 0);
@@ -226,6 +238,7 @@ void gemm_series(const Gemm& first, const Series& series) {
   const int64_t size = size_of(first.dtype);
   if (first.m == 0 || first.n == 0) return;
   const Gemm plain = simplified(first);
+  if (is_dense_dot(plain)) return multiply_dot_series(plain, series);
   if (const auto group = first.k > 0 ? tiny_group(plain, series) : std::nullopt) {
     return multiply_tiny(plain, series, *group);
   }

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
-#include "core/memory.h"
 #include "wootz/dtype.h"
 
 // Matrix products of float16, bfloat16, float32, float64 or complex64. Strides count elements, and
@@ -91,23 +91,5 @@ inline constexpr double kGemmTaskCost = 1 << 19;
 
 /// What sums of `dtype` are kept in.
 constexpr Dtype sum_dtype(Dtype dtype) { return size_of(dtype) == 2 ? float32 : dtype; }
-
-/// A right operand [k, n] of real numbers, laid out once for any number of products and threads.
-class PackedMatrix {
- public:
-  PackedMatrix(Dtype dtype, Matrix b, int64_t k, int64_t n);
-
-  /// c[m, n] = a @ b on the calling thread, where row i of `a` lies in `pieces` dense runs of
-  /// k / pieces elements, at `rows[i * pieces + piece]`. Those and `c` are of `sum_dtype(dtype)`.
-  /// With `accumulate`, the product is added to `c`.
-  void multiply(const void* const* rows, int64_t m, int64_t pieces, void* c, int64_t c_stride,
-                bool accumulate = false) const;
-
- private:
-  Dtype dtype_;
-  int64_t k_;
-  int64_t n_;
-  Memory panels_;
-};
 
 }  // namespace wootz::cpu

@@ -190,6 +190,42 @@ HWY_NOINLINE void multiply_dots(const Strip& strip, int64_t row, int64_t column,
   }
 }
 
+template <class S>
+void dot_series(const Gemm& first, const Series& series, void* results) {
+  using T = Sum<S>;
+  constexpr int64_t kWidth = kLaneCount<T>;
+  const int64_t whole = first.k / kWidth * kWidth;
+  const Prefix<T> tail(first.k - whole);
+  const int64_t gap = ceil_div(series.count, kDotColumns);
+  for (int64_t item = 0; item < gap; ++item) {
+    int64_t items[kDotColumns];
+    const S* a[kDotColumns];
+    const S* b[kDotColumns];
+    hn::Vec<Lanes<T>> sums[kDotColumns];
+    WOOTZ_UNROLLED for (int j = 0; j < kDotColumns; ++j) {
+      items[j] = std::min(item + j * gap, series.count - 1);
+      a[j] = static_cast<const S*>(first.a.data) + items[j] * series.a;
+      b[j] = static_cast<const S*>(first.b.data) + items[j] * series.b;
+      sums[j] = whole == first.k ? hn::Zero(Lanes<T>())
+                                 : hn::Mul(tail.load(a[j] + whole), tail.load(b[j] + whole));
+    }
+    for (int64_t p = 0; p < whole; p += kWidth) {
+      WOOTZ_UNROLLED for (int j = 0; j < kDotColumns; ++j) {
+        sums[j] = hn::MulAdd(load_all(a[j] + p), load_all(b[j] + p), sums[j]);
+      }
+    }
+    T totals[kDotColumns];
+    sum_lanes(sums, totals);
+    WOOTZ_UNROLLED for (int j = 0; j < kDotColumns; ++j) static_cast<T*>(results)[items[j]] =
+        totals[j];
+  }
+}
+
+template <class S, bool paired>
+void tall(const Strip& strip) {
+  multiply_rest<S, paired, kTallRows, 1>(strip, static_cast<const S*>(strip.b), 0);
+}
+
 template <class S, bool paired, int... rows>
 void panels(const Strip& strip) {
   static constexpr std::array kByRows{multiply_panels<S, paired, rows + 1>...};
@@ -212,7 +248,12 @@ void dots(const Strip& strip) {
 
 template <class S, int... rows>
 Products products_of(std::integer_sequence<int, rows...> /*rows*/) {
-  return {kPanelVectors * kLaneCount<Sum<S>>, panels<S, false, rows...>, dots<S, rows...>};
+  return {kPanelVectors * kLaneCount<Sum<S>>,
+          kLaneCount<Sum<S>>,
+          panels<S, false, rows...>,
+          tall<S, false>,
+          dots<S, rows...>,
+          dot_series<S>};
 }
 
 #if HWY_TARGET == HWY_AVX3
@@ -254,10 +295,10 @@ int pair_rows(uint32_t* to, const uint16_t* from, int64_t count) {
 // Only AMD's CPUs are known to gain from the instruction.
 const PairProducts* target_pair_products() {
 #if HWY_TARGET == HWY_AVX3
-  static constexpr PairProducts kPairs{
-      {kPanelVectors * kLaneCount<float>, panels<float, true, 0, 1, 2, 3, 4, 5>, nullptr},
-      pair_neighbours,
-      pair_rows};
+  static constexpr PairProducts kPairs{{kPanelVectors * kLaneCount<float>, kLaneCount<float>,
+                                        panels<float, true, 0, 1, 2, 3, 4, 5>, tall<float, true>},
+                                       pair_neighbours,
+                                       pair_rows};
   if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16")) return &kPairs;
 #endif
   return nullptr;

@@ -2,13 +2,14 @@
 
 #include <cstdint>
 
-#include "wootz/dtype.h"
+#include "cpu/gemm/gemm.h"
 
 // The inner loops of matrix products, for real dtypes.
 namespace wootz::cpu {
 
 /// The rows of a result that one pass keeps in registers.
 inline constexpr int64_t kStripRows = 6;
+inline constexpr int64_t kTallRows = 12;
 
 /// The most rows that `Products::dots` takes.
 inline constexpr int64_t kFewRows = 16;
@@ -39,13 +40,20 @@ struct Strip {
 /// The kernels for a `b` of one dtype.
 struct Products {
   int64_t panel;  ///< The columns of a result that one pass keeps in registers.
+  int64_t lanes;  ///< Those of one vector.
 
   /// Each row of a panel of `b` is dense. An element's terms are summed in order, so its bits do
   /// not depend on its place in the strip.
   void (*panels)(const Strip& strip);
 
+  /// The same bits sooner, for exactly kTallRows rows and at most `lanes` columns.
+  void (*tall)(const Strip& strip);
+
   /// Each column of `b` is dense, and `b_stride` from the last. It takes up to kFewRows rows.
   void (*dots)(const Strip& strip);
+
+  /// Fills `sums` with the products of a series of dense vectors.
+  void (*dot_series)(const Gemm& first, const Series& series, void* sums);
 };
 
 const Products& products(Dtype dtype);
@@ -61,6 +69,12 @@ struct PairProducts {
   /// Makes `count` rows of a panel, each from two.
   int (*pair_rows)(uint32_t* to, const uint16_t* from, int64_t count);
 };
+
+/// Whether values with these least exponents give no subnormal. Then each term is a multiple of the
+/// least normal float32, and so is any sum.
+constexpr bool pairs_are_exact(int a, int b) {
+  return a > 0 && b > 0 && a + b >= 2 * (127 + 7) - 126;
+}
 
 /// Null on other CPUs.
 const PairProducts* pair_products();

@@ -4,6 +4,7 @@
 #include <climits>
 #include <cstring>
 
+#include "core/memory.h"
 #include "cpu/gemm/kernels.h"
 #include "cpu/kernels.h"
 #include "cpu/moves.h"

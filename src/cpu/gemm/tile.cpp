@@ -18,10 +18,6 @@ constexpr int64_t kPassDepth = 16;
 // The elements of `a` that dot products keep in the cache.
 constexpr int64_t kDotElements = 32768;
 
-// Two bfloat16 whose biased exponents add up to this have a product that is a multiple of the
-// least normal float32, and so is any sum of such products.
-constexpr int kNormalExponents = 2 * (127 + 7) - 126;
-
 // `total` cut into equal steps of at most `most`, in multiples of a cache line.
 int64_t even_step(int64_t total, int64_t most) {
   return total <= most ? total : ceil_div(ceil_div(total, ceil_div(total, most)), 16) * 16;
@@ -99,8 +95,7 @@ class Tile {
     const int exponent = pack_paired_rows(copy, block.a, block.rows, block.depth);
     block.depth = ceil_div(block.depth, 2);
     block.a = {copy, block.depth};
-    return std::min(exponent, right_exponent_) > 0 &&
-           exponent + right_exponent_ >= kNormalExponents;
+    return pairs_are_exact(exponent, right_exponent_);
   }
 
   // Each pass over the sums takes a few rows of `b`. If memory is the limit, they are the next row
@@ -131,7 +126,9 @@ class Tile {
   // Each strip fetches its share of the rows `ahead`.
   void strips(const Block& block, Matrix b, double beta, Matrix ahead = {}) const {
     const bool dots = method_ == Method::dots;
+    static_assert(kFewRows >= kTallRows);
     const void* a[kFewRows];
+    const bool tall = tile_.n * parts_ <= kernels_.lanes;
     Strip strip{.columns = tile_.n * parts_,
                 .depth = block.depth * parts_,
                 .pieces = 1,
@@ -148,6 +145,7 @@ class Tile {
       // A strip of one or two rows has too few sums to hide their latency.
       const int64_t left = block.rows - row;
       strip.rows = dots || left <= kStripRows ? left : left <= kStripRows + 2 ? 4 : kStripRows;
+      if (!dots && tall && left >= kTallRows) strip.rows = kTallRows;
       for (int64_t i = 0; i < strip.rows; ++i) a[i] = block.a.from(row + i, 0, sum_size_).data;
       strip.c = const_cast<void*>(block.c.from(row, 0, sum_size_).data);
       strip.addend = block.addend.from(row, 0, sum_size_).data;
@@ -156,7 +154,7 @@ class Tile {
         strip.ahead = ahead.from(first, 0, size_).data;
         strip.ahead_rows = (row + strip.rows) * block.depth / block.rows - first;
       }
-      (dots ? kernels_.dots : kernels_.panels)(strip);
+      (dots ? kernels_.dots : strip.rows == kTallRows ? kernels_.tall : kernels_.panels)(strip);
     }
   }
 
@@ -204,47 +202,6 @@ bool try_tile(const Gemm& tile, Method method, bool wide, bool pairs) {
 
 void multiply_tile(const Gemm& tile, Method method, bool wide) {
   if (!try_tile(tile, method, wide, method == Method::paired)) try_tile(tile, method, wide, false);
-}
-
-PackedMatrix::PackedMatrix(Dtype dtype, Matrix b, int64_t k, int64_t n)
-    : dtype_(sum_dtype(dtype)), k_(k), n_(n) {
-  const int64_t panel = products(dtype_).panel;
-  const int64_t bytes = panel * k * size_of(dtype_);
-  panels_ = allocate_host(ceil_div(n, panel) * bytes);
-  const int64_t grain = ceil_div(int64_t{1} << 17, bytes) * panel;
-  parallel_ranges(n, grain, [&](int64_t begin, int64_t end, int /*thread*/) {
-    pack_panels(dtype, panels_.data() + begin / panel * bytes, b.from(0, begin, size_of(dtype)), k,
-                end - begin, panel);
-  });
-}
-
-void PackedMatrix::multiply(const void* const* rows, int64_t m, int64_t pieces, void* c,
-                            int64_t c_stride, bool accumulate) const {
-  const Products& kernels = products(dtype_);
-  const int64_t size = size_of(dtype_);
-  const int64_t depth = k_ / pieces;
-  const int64_t step = std::max<int64_t>(1, 2 * kDepthBytes / (depth * size));
-  Strip strip{.depth = depth,
-              .a_stride = pieces,
-              .b_stride = kernels.panel,
-              .c_stride = c_stride,
-              .addend_stride = c_stride,
-              .alpha = 1,
-              .beta = 1};
-  for (int64_t column = 0; column < n_; column += kernels.panel) {
-    strip.columns = std::min(kernels.panel, n_ - column);
-    for (int64_t piece = 0; piece < pieces; piece += step) {
-      strip.pieces = std::min(step, pieces - piece);
-      strip.b = panels_.data() + (column * k_ + piece * depth * kernels.panel) * size;
-      for (int64_t row = 0; row < m; row += kStripRows) {
-        strip.rows = std::min(kStripRows, m - row);
-        strip.a = rows + row * pieces + piece;
-        strip.c = static_cast<std::byte*>(c) + (row * c_stride + column) * size;
-        strip.addend = accumulate || piece > 0 ? strip.c : nullptr;
-        kernels.panels(strip);
-      }
-    }
-  }
 }
 
 }  // namespace wootz::cpu
