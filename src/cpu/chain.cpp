@@ -10,8 +10,10 @@ namespace {
 constexpr uint32_t kMoves = ~0U;
 
 // Whether every tile of a dense operand starts on a cache line.
-bool tiles_are_aligned(const Tiling& tiling, const Operand& operand) {
-  int64_t offsets = tiling.chunk < tiling.shape[tiling.axis] ? tiling.tile() : 0;
+bool tiles_are_aligned(const TileProgram& program, const Operand& operand) {
+  const Tiling& tiling = program.tiling;
+  int64_t offsets = program.loop.step;
+  if (tiling.chunk < tiling.shape[tiling.axis]) offsets |= tiling.tile();
   for (int axis = 0; axis < tiling.axis; ++axis) offsets |= operand.strides[axis];
   return (offsets * size_of(operand.dtype) | reinterpret_cast<uintptr_t>(operand.data)) % 64 == 0;
 }
@@ -45,7 +47,7 @@ Chain::Chain(const TileProgram& program) : program_(program) {
   if (!program.plain) return;
   for (const TileProgram::Transfer& result : program.results) {
     if (result.access.kind != Access::Kind::dense) return;
-    if (result.streams && !tiles_are_aligned(program.tiling, *result.operand)) return;
+    if (result.streams && !tiles_are_aligned(program, *result.operand)) return;
   }
   for (const auto& [op, dtype, args] : program.program.code) {
     if (dtype == bool_ && op != Op::Load && uniform(args[0])) return;  // Tests read a block first.
@@ -147,7 +149,7 @@ void Chain::link() {
   };
   for (const TileProgram::Transfer& load : program_.loads) {
     const bool floats = load.operand->dtype != bool_;
-    if (program_.memory_bound && floats && load.access.kind == Access::Kind::dense) {
+    if (program_.memory_bound && !program_.loop.in_ranges && floats && load.access.kind == Access::Kind::dense) {
       links_.push_back({set_->prefetch, operand(load.value)});
     }
   }

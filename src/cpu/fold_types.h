@@ -5,17 +5,28 @@
 
 namespace wootz::cpu {
 
-/// Calls `f(Formula(), T())` for the op and dtype of a reduction or scan.
+template <Op op>
+inline constexpr bool kIsExtreme = op == Op::Minimum || op == Op::Maximum;
+
+/// The one-lane formula of a fold.
+template <Op op>
+using FoldFormula =
+    scalar::If<kIsExtreme<op>, scalar::If<op == Op::Minimum, scalar::Minimum, scalar::Maximum>,
+               scalar::If<op == Op::Add, scalar::Add, scalar::Multiply>>;
+
+/// Calls `f.operator()<op, T>()` for the op and dtype of a reduction or scan, if they make one.
+/// Sums and products of signed integers have the bits of unsigned ones, and share their code.
 template <class F>
 void visit_fold(Op op, Dtype dtype, F&& f) {
   visit_dtype(dtype, [&]<class T>(std::type_identity<T>) {
-    if constexpr (sizeof(T) >= 4 || std::is_same_v<T, bool>) {
-      if (op == Op::Minimum) f(scalar::Minimum(), T());
-      if (op == Op::Maximum) f(scalar::Maximum(), T());
+    if constexpr (!scalar::kIsHalf<T>) {
+      if (op == Op::Minimum) f.template operator()<Op::Minimum, T>();
+      if (op == Op::Maximum) f.template operator()<Op::Maximum, T>();
     }
     if constexpr (sizeof(T) >= 4) {
-      if (op == Op::Add) f(scalar::Add(), T());
-      if (op == Op::Multiply) f(scalar::Multiply(), T());
+      using Wrapping = scalar::If<std::is_integral_v<T>, scalar::Bits<T>, T>;
+      if (op == Op::Add) f.template operator()<Op::Add, Wrapping>();
+      if (op == Op::Multiply) f.template operator()<Op::Multiply, Wrapping>();
     }
   });
 }

@@ -1,70 +1,268 @@
+#include "cpu/folds.h"
+
+#include <algorithm>
+#include <cstring>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/folds.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/loops-inl.h"
+#include "cpu/fold_lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace wootz::cpu::HWY_NAMESPACE {
 
-// Folds `count` vectors that are `stride` elements apart, in two independent chains.
-template <class Formula, class T>
-HWY_INLINE auto fold_vectors(const T* in, size_t count, size_t stride) {
-  using Lane = LaneOf<Formula, T>;
-  auto even = load<Lane>(in);
-  if (count == 1) return even;
-  auto odd = load<Lane>(in + stride);
-  for (size_t i = 2; i + 1 < count; i += 2) {
-    even = Formula::apply(even, load<Lane>(in + i * stride));
-    odd = Formula::apply(odd, load<Lane>(in + (i + 1) * stride));
-  }
-  if (count % 2 == 1) even = Formula::apply(even, load<Lane>(in + (count - 1) * stride));
-  return Formula::apply(even, odd);
-}
-
-template <class Formula, class OneLane, class T>
-HWY_FLATTEN void fold(void* result, const void* values, size_t outer, size_t length, size_t inner) {
-  constexpr size_t kWidth = kLanes<LaneOf<Formula, T>>;
-  const auto* in = static_cast<const T*>(values);
-  auto* out = static_cast<T*>(result);
-  for (size_t o = 0; o < outer; ++o, in += length * inner, out += inner) {
-    size_t column = 0;
-    for (; column + kWidth <= inner; column += kWidth) {
-      store(fold_vectors<Formula>(in + column, length, inner), out + column);
+template <Op op, class T>
+class Loops {
+ public:
+  static void rows(void* result, const void* values, size_t count, size_t length) {
+    auto* out = static_cast<T*>(result);
+    const auto* in = static_cast<const T*>(values);
+    if constexpr (kWidth == 1) {
+      for (size_t row = 0; row < count; ++row) out[row] = pairwise(in + row * length, length);
+    } else {
+      Padded last(in, count, length);
+      vector_rows(out, in, last.row, length);
+      vector_rows(out + last.row, last.values, count - last.row, length);
     }
-    for (; column < inner; ++column) {
-      T lanes[kWidth] = {in[column]};
-      size_t done = 1;
-      if (inner == 1 && length >= 2 * kWidth) {
-        store(fold_vectors<Formula>(in, length / kWidth, kWidth), lanes);
-        done = length / kWidth * kWidth;
-        for (size_t half = kWidth / 2; half > 0; half /= 2) {
-          for (size_t i = 0; i < half; ++i) {
-            lanes[i] = scalar::apply<OneLane>(lanes[i], lanes[i + half]);
-          }
+  }
+
+  static void columns(void* result, const void* values, size_t length, size_t width, size_t pitch,
+                      size_t first) {
+    auto* out = static_cast<T*>(result);
+    const auto* in = static_cast<const T*>(values);
+    if (!is_narrow(length, width, pitch, first)) {
+      return wide_columns(out, in, length, width, pitch, first);
+    }
+    T totals[kLines * kNarrowColumns];
+    const size_t groups = length / kLines;
+    wide_columns(totals, in, groups, kLines * width, kLines * width, 0);
+    wide_columns(totals, in + groups * kLines * width, 1, length % kLines * width, 0, groups);
+    wide_columns(out, totals, kLines, width, width, 0);
+  }
+
+  static void find(uint32_t* where, const void* extremes, const void* values, size_t count,
+                   size_t length) {
+    const auto* best = static_cast<const T*>(extremes);
+    const auto* in = static_cast<const T*>(values);
+    Padded last(in, count, length);
+    find_in_rows(where, best, in, last.row, length);
+    find_in_rows(where + last.row, best + last.row, last.values, count - last.row, length);
+  }
+
+  static void track(uint32_t* where, void* result, const void* values, size_t length, size_t width,
+                    size_t pitch, size_t first) {
+    auto* out = static_cast<T*>(result);
+    const auto* in = static_cast<const T*>(values);
+    if (!is_narrow(length, width, pitch, first)) {
+      return track_lines(where, out, in, length, width, pitch, first);
+    }
+    T best[kLines * kNarrowColumns];
+    uint32_t group[kLines * kNarrowColumns];
+    const size_t groups = length / kLines;
+    track_lines(group, best, in, groups, kLines * width, kLines * width, 0);
+    track_lines(group, best, in + groups * kLines * width, 1, length % kLines * width, 0, groups);
+    wide_columns(out, best, kLines, width, width, 0);
+    for (size_t column = 0; column < width; ++column) {
+      uint32_t earliest = UINT32_MAX;
+      for (size_t line = 0, i = column; line < kLines; ++line, i += width) {
+        const uint32_t miss = static_cast<uint32_t>(One::matches(best[i], out[column])) - 1;
+        earliest = std::min<uint32_t>(earliest, (group[i] * kLines + line) | miss);
+      }
+      where[column] = earliest;
+    }
+  }
+
+ private:
+  using L = FoldLanes<op, T>;
+  using One = OneLane<op, T>;
+  using V = typename L::V;
+  static constexpr size_t kWidth = L::kWidth;
+  static constexpr size_t kLines = 16;  // Of narrow columns, taken as one line.
+  static constexpr size_t kAtOnce = 8;  // Lines, as many as the hardware's prefetcher follows.
+
+  // A row shorter than a vector is read with what follows it, so the last few are copied.
+  struct Padded {
+    Padded(const T* in, size_t count, size_t length) : row(count) {
+      if (length >= kWidth) return;
+      row -= std::min(count, kWidth / length);
+      std::fill_n(values, 2 * kWidth, T());
+      std::copy(in + row * length, in + count * length, values);
+    }
+    size_t row;
+    T values[2 * kWidth];
+  };
+
+  static bool is_narrow(size_t length, size_t width, size_t pitch, size_t first) {
+    return first == 0 && pitch == width && width < kNarrowColumns && length >= 2 * kLines;
+  }
+
+  static HWY_INLINE V four(const T* in, size_t stride) {
+    return L::combine(L::combine(L::get(in), L::get(in + stride)),
+                      L::combine(L::get(in + 2 * stride), L::get(in + 3 * stride)));
+  }
+
+  // Folds the whole vectors of a row.
+  static HWY_INLINE V along(const T* in, size_t length) {
+    V total = L::get(in);
+    size_t i = kWidth;
+    for (; i + 4 * kWidth <= length; i += 4 * kWidth) total = L::combine(total, four(in + i, kWidth));
+    for (; i + kWidth <= length; i += kWidth) total = L::combine(total, L::get(in + i));
+    return total;
+  }
+
+  static T pairwise(const T* in, size_t length) {
+    if (length <= 128) return along(in, length);
+    return L::combine(pairwise(in, length / 2), pairwise(in + length / 2, length - length / 2));
+  }
+
+  // Each row becomes a vector, and a vector's worth of those are folded together, which takes three
+  // instructions a row. Rows that share a vector join that tree at a later level.
+  static HWY_NOINLINE void vector_rows(T* out, const T* in, size_t count, size_t length) {
+    const size_t rest = length % kWidth;
+    const auto kept = L::first(length < kWidth ? length : kWidth - rest);
+    const V neutral = L::neutral();
+    const typename L::Spread spread(count >= kWidth ? length : kWidth);
+    for (size_t done = 0; done < count; done += kWidth, in += kWidth * length) {
+      const size_t batch = std::min(kWidth, count - done);
+      V level[kWidth];
+      size_t vectors = batch;
+      size_t lanes = kWidth;  // For each row.
+      if (length >= kWidth) {
+        for (size_t i = 0; i < batch; ++i) {
+          const T* row = in + i * length;
+          level[i] = along(row, length);
+          if (rest == 0) continue;
+          level[i] = L::combine(level[i], IfThenElse(kept, neutral, L::get(row + length - kWidth)));
+        }
+      } else if (batch == kWidth && spread.lanes < kWidth) {
+        vectors = lanes = spread.lanes;
+        for (size_t i = 0; i < lanes; ++i) level[i] = spread(L::get(in + i * spread.values));
+      } else {
+        for (size_t i = 0; i < batch; ++i) {
+          level[i] = IfThenElse(kept, L::get(in + i * length), neutral);
         }
       }
-      T total = lanes[0];
-      for (; done < length; ++done)
-        total = scalar::apply<OneLane>(total, in[done * inner + column]);
-      out[column] = total;
+      for (; lanes > 1; lanes /= 2) {
+        for (size_t i = 0; i < vectors / 2; ++i) level[i] = L::halve(level[2 * i], level[2 * i + 1]);
+        if (vectors % 2 == 1) level[vectors / 2] = L::halve(level[vectors - 1], neutral);
+        vectors = (vectors + 1) / 2;
+      }
+      if (batch == kWidth) {
+        L::put(level[0], out + done);
+      } else {
+        std::memcpy(out + done, level, batch * sizeof(T));
+      }
     }
+  }
+
+  template <class Lanes>
+  static HWY_INLINE auto down(const T* out, const T* in, size_t length, size_t pitch, bool fresh) {
+    auto total = Lanes::get(fresh ? in : out);
+    for (size_t i = fresh ? 1 : 0; i < length; ++i) {
+      total = Lanes::combine(total, Lanes::get(in + i * pitch));
+    }
+    return total;
+  }
+
+  static HWY_NOINLINE void wide_columns(T* out, const T* in, size_t length, size_t width,
+                                        size_t pitch, size_t first) {
+    for (size_t line = 0; line < length; line += kAtOnce, in += kAtOnce * pitch) {
+      const size_t lines = std::min(kAtOnce, length - line);
+      const bool fresh = first + line == 0;
+      if (width < kWidth) {
+        for (size_t i = 0; i < width; ++i) out[i] = down<One>(out + i, in + i, lines, pitch, fresh);
+        continue;
+      }
+      const size_t last = width - kWidth;  // It overlaps the others, so it is read before them.
+      const V end = down<L>(out + last, in + last, lines, pitch, fresh);
+      for (size_t i = 0; i < last; i += kWidth) {
+        L::put(down<L>(out + i, in + i, lines, pitch, fresh), out + i);
+      }
+      L::put(end, out + last);
+    }
+  }
+
+  // One branch for 64 values, since where the extreme lies cannot be predicted.
+  static HWY_NOINLINE void find_in_rows(uint32_t* where, const T* best, const T* in, size_t count,
+                                        size_t length) {
+    const size_t last = std::max(length, kWidth) - kWidth;
+    for (size_t row = 0; row < count; ++row, in += length) {
+      uint64_t bits = 0;
+      size_t start = 0;
+      for (size_t next = 0; bits == 0 && next < length; next += 64) {
+        start = std::min(next, last);
+        for (size_t i = next; i < std::min(next + 64, length); i += kWidth) {
+          const size_t at = std::min(i, last);
+          bits |= L::matches(L::get(in + at), best[row]) << (at - start);
+        }
+      }
+      where[row] = bits == 0 ? 0 : start + std::countr_zero(bits);
+    }
+  }
+
+  template <class Lanes>
+  static HWY_INLINE void track_down(uint32_t* where, T* best, const T* in, size_t length,
+                                    size_t pitch, size_t first) {
+    auto extreme = Lanes::get(best);
+    typename Lanes::Lines lines = Lanes::no_lines();
+    for (size_t i = 0; i < length; ++i) {
+      Lanes::challenge(extreme, lines, Lanes::get(in + i * pitch), first + i);
+    }
+    Lanes::put(extreme, best);
+    Bits<T> found[Lanes::kWidth];
+    std::memcpy(found, &lines, sizeof found);
+    for (size_t i = 0; i < Lanes::kWidth; ++i) where[i] = std::max<uint32_t>(where[i], found[i]);
+  }
+
+  // Taking a column twice changes nothing, so the last vector overlaps the others.
+  static HWY_NOINLINE void track_lines(uint32_t* where, T* best, const T* in, size_t length,
+                                       size_t width, size_t pitch, size_t first) {
+    if (first == 0) {
+      std::copy_n(in, width, best);
+      std::fill_n(where, width, 0);
+    }
+    for (size_t line = 0; line < length; line += kAtOnce, in += kAtOnce * pitch) {
+      const size_t lines = std::min(kAtOnce, length - line);
+      for (size_t i = 0; width < kWidth && i < width; ++i) {
+        track_down<One>(where + i, best + i, in + i, lines, pitch, first + line);
+      }
+      for (size_t next = 0; width >= kWidth && next < width; next += kWidth) {
+        const size_t i = std::min(next, width - kWidth);
+        track_down<L>(where + i, best + i, in + i, lines, pitch, first + line);
+      }
+    }
+  }
+};
+
+// A sum of complex numbers is two columns of floats.
+constexpr auto kSumFloats = Loops<Op::Add, float>::columns;
+
+void sum_complex_rows(void* out, const void* in, size_t count, size_t length) {
+  for (size_t row = 0; row < count; ++row) {
+    kSumFloats(static_cast<complex64_t*>(out) + row,
+               static_cast<const complex64_t*>(in) + row * length, length, 2, 2, 0);
   }
 }
 
-void fill_folds(KernelTable& table) {
-  for (int i = 0; i < kDtypeCount; ++i) {
-    visit_dtype(static_cast<Dtype>(i), [&]<class T>(std::type_identity<T>) {
-      if constexpr (sizeof(T) >= 4 || kIs<T, bool>) {
-        table.folds[static_cast<int>(Op::Minimum)][i] = fold<Minimum, scalar::Minimum, T>;
-        table.folds[static_cast<int>(Op::Maximum)][i] = fold<Maximum, scalar::Maximum, T>;
-      }
-      if constexpr (sizeof(T) >= 4) {
-        table.folds[static_cast<int>(Op::Add)][i] = fold<Add, scalar::Add, T>;
-        table.folds[static_cast<int>(Op::Multiply)][i] = fold<Multiply, scalar::Multiply, T>;
-      }
-    });
-  }
+void sum_complex_columns(void* out, const void* in, size_t length, size_t width, size_t pitch,
+                         size_t first) {
+  kSumFloats(out, in, length, 2 * width, 2 * pitch, first);
+}
+
+Folds make_folds(Op fold, Dtype dtype) {
+  Folds folds{};
+  visit_fold(fold, dtype, [&]<Op op, class T>() {
+    using Each = Loops<op, If<kIs<T, bool>, uint8_t, T>>;
+    if constexpr (kIsExtreme<op>) {
+      folds = {Each::rows, Each::columns, Each::find, Each::track};
+    } else if constexpr (op == Op::Add && kIs<T, complex64_t>) {
+      folds = {sum_complex_rows, sum_complex_columns};
+    } else {
+      folds = {Each::rows, Each::columns};
+    }
+  });
+  return folds;
 }
 
 }  // namespace wootz::cpu::HWY_NAMESPACE
@@ -73,8 +271,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace wootz::cpu {
 
-HWY_EXPORT(fill_folds);
-void add_folds(KernelTable& table) { HWY_DYNAMIC_DISPATCH(fill_folds)(table); }
+HWY_EXPORT(make_folds);
+
+Folds folds_for(Op op, Dtype dtype) { return HWY_DYNAMIC_DISPATCH(make_folds)(op, dtype); }
 
 }  // namespace wootz::cpu
 #endif

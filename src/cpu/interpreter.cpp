@@ -18,16 +18,19 @@ int64_t bytes_of(const Operand& operand, int64_t elements) {
 
 }  // namespace
 
-Interpreter::Interpreter(const TileProgram& program, const Chain& chain)
-    : program_(program),
-      chain_(chain),
-      scratch_(allocate_host(program.scratch_bytes + chain.spills() * Chain::kSpillBytes)),
-      inputs_(program.loads.size()) {
+Interpreter::Interpreter(const Executable& executable, Lookahead* lookahead)
+    : program_(executable.tiles),
+      chain_(executable.chain),
+      scratch_(allocate_host(program_.scratch_bytes + chain_.spills() * Chain::kSpillBytes)),
+      lookahead_(lookahead) {
+  const TileProgram& program = program_;
+  for (const TileProgram::Transfer& load : program.loads) inputs_.push_back({load.operand->data});
+  for (const Operand& output : program.loop.outputs) outputs_.push_back(output.data);
   for (const TileProgram::Value& value : program.values) {
     addresses_.push_back(scratch_.data() + value.scratch);
   }
   addresses_.resize(program.values.size() + program.results.size());
-  for (int i = 0; i < chain.spills(); ++i) {
+  for (int i = 0; i < chain_.spills(); ++i) {
     addresses_.push_back(scratch_.data() + program.scratch_bytes + i * Chain::kSpillBytes);
   }
   for (size_t i = 0; i < program.program.code.size(); ++i) {
@@ -42,8 +45,8 @@ void Interpreter::locate_inputs() {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const TileProgram::Transfer& load = program_.loads[i];
     const Operand& operand = *load.operand;
-    if (!operand.buffer) continue;
-    inputs_[i].origin = operand.data + bytes_of(operand, place_.offset(operand));
+    if (load.counts) continue;
+    inputs_[i].origin = inputs_[i].data + bytes_of(operand, place_.offset(operand));
     if (load.access.kind != Access::Kind::panel) continue;
     const size_t size = size_of(operand.dtype);
     moves_.transpose(size, scratch_.data() + program_.values[load.value].scratch,
@@ -55,11 +58,11 @@ void Interpreter::locate_inputs() {
 void Interpreter::load(int64_t row) {
   const int panel_axis = program_.tiling.panel_axis;
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    const auto& [operand, access, value, in_place, streams] = program_.loads[i];
+    const auto& [operand, access, value, counts, in_place, streams] = program_.loads[i];
     const size_t size = size_of(operand->dtype);
     const int64_t row_stride = panel_axis < 0 ? 0 : operand->strides[panel_axis];
     std::byte*& address = addresses_[value];
-    if (!operand->buffer) {
+    if (counts) {
       const int64_t origin = place_.offset(*operand) + row * row_stride;
       visit_size(size, [&, &starts = access.starts]<class T>(T) {
         std::transform(starts.begin(), starts.begin() + place_.count, reinterpret_cast<T*>(address),
@@ -97,12 +100,14 @@ void Interpreter::run_steps(int64_t count) {
     const void* args[] = {addresses[step.args[0]], addresses[step.args[1]],
                           addresses[step.args[2]]};
     step.kernel(addresses[step.out], args, step.uniform, count);
+    if (lookahead_ != nullptr) lookahead_->advance(count);
   }
 }
 
 void Interpreter::store_tile() {
   std::byte* const* outputs = &addresses_[program_.values.size()];
   const int64_t done = links_.empty() ? 0 : chain_.run(links_, addresses_.data(), place_.count);
+  if (done > 0 && lookahead_ != nullptr) lookahead_->advance(done);
   const int64_t count = place_.count - done;
   if (count == 0) return;
   const auto skip_inputs = [this](int64_t elements) {
@@ -118,7 +123,7 @@ void Interpreter::store_tile() {
   }
   run_steps(count);
   for (size_t i = 0; i < program_.results.size(); ++i) {
-    const auto& [output, access, value, in_place, streams] = program_.results[i];
+    const auto& [output, access, value, counts, in_place, streams] = program_.results[i];
     std::byte* memory = outputs[i] + bytes_of(*output, done);
     if (streams) {
       moves_.stream(memory, addresses_[value], bytes_of(*output, count));
@@ -139,7 +144,7 @@ void Interpreter::store(int64_t first, int64_t last) {
       load(row);
       for (size_t i = 0; i < program_.results.size(); ++i) {
         const Operand& output = *program_.results[i].operand;
-        outputs[i] = row == 0 ? output.data + bytes_of(output, place_.offset(output))
+        outputs[i] = row == 0 ? outputs_[i] + bytes_of(output, place_.offset(output))
                               : outputs[i] + bytes_of(output, output.strides[tiling.panel_axis]);
       }
       store_tile();
@@ -148,12 +153,17 @@ void Interpreter::store(int64_t first, int64_t last) {
   if (program_.memory_bound) moves_.end_streams();
 }
 
-Interpreter::Tile Interpreter::evaluate(int64_t item) {
-  program_.tiling.seek(item, place_);
-  locate_inputs();
-  load(0);
-  run_steps(place_.count);
-  return {addresses_[program_.results[0].value], place_.count};
+void Interpreter::store_range(int64_t begin, int64_t end) {
+  for (; begin < end; begin += place_.count) {
+    program_.tiling.seek(begin, end, place_);
+    locate_inputs();
+    load(0);
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      addresses_[program_.values.size() + i] =
+          outputs_[i] + bytes_of(program_.loop.outputs[i], begin);
+    }
+    store_tile();
+  }
 }
 
 }  // namespace wootz::cpu

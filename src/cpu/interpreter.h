@@ -7,20 +7,49 @@
 
 namespace wootz::cpu {
 
-/// One thread's registers for a TileProgram.
+/// A program in both of its forms. Threads share it.
+struct Executable {
+  Executable(const Loop& loop, const Program& program) : tiles(loop, program), chain(tiles) {}
+  Executable(const Executable&) = delete;
+
+  const TileProgram tiles;
+  const Chain chain;
+};
+
+/// Memory that is wanted next. Asking for a little of it at each step overlaps its latency with the
+/// arithmetic.
+struct Lookahead {
+  void advance(int64_t elements) {
+    for (Stream& each : streams) {
+      const std::byte* stop = std::min(each.end, each.next + elements * each.size / steps + 1);
+      for (; each.next < stop; each.next += 64) __builtin_prefetch(each.next, 0, 2);
+    }
+  }
+
+  struct Stream {
+    const std::byte* next;
+    const std::byte* end;
+    int64_t size;  ///< Of an element.
+  };
+  SmallVector<Stream, 2> streams;
+  int64_t steps = 1;  ///< How often `advance` is told of each element.
+};
+
+/// One thread's registers for a program.
 class Interpreter {
  public:
-  Interpreter(const TileProgram& program, const Chain& chain);
+  explicit Interpreter(const Executable& executable, Lookahead* lookahead = nullptr);
 
   /// Computes and stores items [first, last).
   void store(int64_t first, int64_t last);
 
-  /// Computes one item's first result, which is dense and valid until the next call.
-  struct Tile {
-    const std::byte* data;
-    int64_t count;
-  };
-  Tile evaluate(int64_t item);
+  /// For a loop in ranges: where an operand's element at index 0 is, or would be.
+  void set_input(size_t input, std::byte* data) { inputs_[input] = {data}; }
+  void set_output(size_t output, std::byte* data) { outputs_[output] = data; }
+
+  /// Computes and stores the row-major positions [begin, end), multiples of the tiling's `block`,
+  /// to dense outputs. If they stream, the caller must end that.
+  void store_range(int64_t begin, int64_t end);
 
  private:
   void locate_inputs();
@@ -29,6 +58,7 @@ class Interpreter {
   void store_tile();
 
   struct Input {
+    std::byte* data = nullptr;
     std::byte* origin = nullptr;        // Of the item.
     const std::byte* loaded = nullptr;  // What its register holds, so a broadcast is copied once,
     int64_t count = 0;                  // and how much of it.
@@ -41,21 +71,22 @@ class Interpreter {
   Memory scratch_;
   SmallVector<std::byte*, 16> addresses_;
   SmallVector<Input, 4> inputs_;
+  SmallVector<std::byte*, 2> outputs_;
+  Lookahead* lookahead_;
   Tiling::Place place_;
 };
 
-/// Calls `body(interpreter, task)` for each task, on the pool.
-template <class Body>
-void interpret_in_parallel(const TileProgram& program, int64_t tasks, Body&& body) {
-  const Chain chain(program);
+/// Calls `body(worker, task)` for each task, on the pool. Each thread makes one Worker of `shared`.
+template <class Worker, class Shared, class Body>
+void for_each_task(const Shared& shared, int64_t tasks, Body&& body) {
   if (tasks == 1) {
-    Interpreter interpreter(program, chain);
-    return body(interpreter, 0);
+    Worker worker(shared);
+    return body(worker, 0);
   }
-  struct alignas(64) Slot : std::optional<Interpreter> {};
+  struct alignas(64) Slot : std::optional<Worker> {};
   std::vector<Slot> slots(thread_count());
   parallel_for(tasks, [&](int64_t task, int thread) {
-    if (!slots[thread]) slots[thread].emplace(program, chain);
+    if (!slots[thread]) slots[thread].emplace(shared);
     body(*slots[thread], task);
   });
 }

@@ -13,12 +13,10 @@ struct KernelTable {
   KernelRow ops[kScalarOpCount];
   KernelRow divmod;
   KernelRow casts_from[kDtypeCount];
-  Fold folds[kScalarOpCount][kDtypeCount];
 };
 
 void add_unary_kernels(KernelTable& table);
 void add_binary_kernels(KernelTable& table);
 void add_cast_kernels(KernelTable& table);
-void add_folds(KernelTable& table);
 
 }  // namespace wootz::cpu

@@ -13,7 +13,6 @@ const KernelTable& table() {
     add_unary_kernels(filled);
     add_binary_kernels(filled);
     add_cast_kernels(filled);
-    add_folds(filled);
     return filled;
   }();
   return kernels;
@@ -30,9 +29,5 @@ Kernel cast_kernel(Dtype from, Dtype to) {
 }
 
 Kernel divmod_kernel(Dtype dtype) { return table().divmod[static_cast<int>(dtype)]; }
-
-Fold fold_for(Op op, Dtype dtype) {
-  return table().folds[static_cast<int>(op)][static_cast<int>(dtype)];
-}
 
 }  // namespace wootz::cpu

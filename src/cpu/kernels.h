@@ -20,8 +20,4 @@ Kernel cast_kernel(Dtype from, Dtype to);
 /// Both results of a division: the quotients go to `out`, and the remainders to `args[2]`.
 Kernel divmod_kernel(Dtype dtype);
 
-/// Folds the middle axis of a dense [outer, length, inner] with Add, Multiply, Minimum or Maximum.
-using Fold = void (*)(void* out, const void* in, size_t outer, size_t length, size_t inner);
-Fold fold_for(Op op, Dtype dtype);
-
 }  // namespace wootz::cpu

@@ -23,11 +23,11 @@ int64_t work_per_element(const Program& program) {
 }  // namespace
 
 void run(const Stage& stage, const MapStage& map) {
-  const TileProgram program(stage, map.program, true);
-  const Tiling& tiling = program.tiling;
+  const Executable executable({stage.shape, stage.inputs, stage.outputs}, map.program);
+  const Tiling& tiling = executable.tiles.tiling;
   const int64_t item_work = tiling.tile() * tiling.panel_rows * work_per_element(map.program);
   const int64_t grain = std::max(ceil_div(kTaskWork, item_work), tiling.items / kMaxTasks);
-  interpret_in_parallel(program, ceil_div(tiling.items, grain),
+  for_each_task<Interpreter>(executable, ceil_div(tiling.items, grain),
                         [&](Interpreter& each, int64_t task) {
                           each.store(task * grain, std::min(tiling.items, (task + 1) * grain));
                         });

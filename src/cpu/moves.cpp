@@ -46,6 +46,19 @@ void copy_runs(std::byte* tile, const std::byte* memory, Runs runs, size_t size)
   }
 }
 
+// Each run is written in whole vectors, and the next overwrites the excess.
+template <class T>
+void repeat_runs(T* tile, const T* memory, Runs runs) {
+  const hn::ScalableTag<T> d;
+  const T* const end = tile + runs.runs * runs.length;
+  for (; runs.runs > 0 && tile + runs.length + hn::Lanes(d) <= end; --runs.runs) {
+    const auto value = hn::Set(d, memory[*runs.starts++]);
+    for (size_t i = 0; i < runs.length; i += hn::Lanes(d)) hn::StoreU(value, d, tile + i);
+    tile += runs.length;
+  }
+  read_runs<0>(tile, memory, runs);
+}
+
 template <class T>
 void read_typed(T* tile, const T* memory, Runs runs) {
   if (runs.length == 1) {
@@ -58,7 +71,7 @@ void read_typed(T* tile, const T* memory, Runs runs) {
         reinterpret_cast<std::byte*>(tile), reinterpret_cast<const std::byte*>(memory), runs,
         sizeof(T));
   }
-  if (runs.stride == 0) return read_runs<0>(tile, memory, runs);
+  if (runs.stride == 0) return repeat_runs(tile, memory, runs);
   if (runs.stride == -1) return read_runs<-1>(tile, memory, runs);
   if (runs.stride == 2) return read_runs<2>(tile, memory, runs);
   for (size_t run = 0; run < runs.runs; ++run, tile += runs.length) {

@@ -1,244 +1,174 @@
-#include <cstring>
-
-#include "cpu/fold_types.h"
-#include "cpu/interpreter.h"
 #include "cpu/stages.h"
+#include "cpu/terms.h"
 
 namespace wootz::cpu {
 namespace {
 
+constexpr int64_t kTaskElements = 1 << 16;
+constexpr int64_t kStripBytes = 8192;
+
 // The most values that one accumulator takes in turn. Folding in a tree bounds the rounding error.
 constexpr int64_t kFanIn = 64;
-constexpr int64_t kTaskElements = 1 << 16;
 
-// How the tiles of [outer, length, inner] fall. A tile holds whole reductions, or else the tiles
-// of one outer index form `rows` rows of `columns`, and a task folds a segment of one column.
-struct Split {
-  Split(const Tiling& tiling, const ReduceStage& work)
-      : tile(tiling.tile()), whole(tiling.block >= work.length * work.inner) {
-    if (whole) return;
-    const int64_t per_outer = tiling.items / work.outer;
-    columns = tiling.block >= work.inner ? 1 : per_outer / work.length;
-    rows = per_outer / columns;
-    segments = ceil_div(rows, kFanIn);
-  }
-
-  int64_t tile;
-  bool whole;
-  int64_t rows = 1;
-  int64_t columns = 1;
-  int64_t segments = 1;
-};
-
-// The row-major position of an item's first element.
-int64_t position_of(const Tiling& tiling, int64_t item) {
-  const int64_t chunks = ceil_div(tiling.shape[tiling.axis], tiling.chunk);
-  return (item / chunks * tiling.shape[tiling.axis] + item % chunks * tiling.chunk) * tiling.block;
-}
-
-// Each accumulator writes partial results, [outer, segments, inner], and then merges them.
-// `whole` takes complete reductions. `segment` takes `tiles` tiles, `step` items apart.
-template <class Accumulator>
-void accumulate(const TileProgram& program, const ReduceStage& work, const Split& split,
-                Accumulator& accumulator) {
-  const Tiling& tiling = program.tiling;
-  const int64_t pieces = split.whole ? tiling.items : work.outer * split.segments * split.columns;
-  const int64_t grain = ceil_div(kTaskElements, split.tile * std::min(split.rows, kFanIn));
-  interpret_in_parallel(program, ceil_div(pieces, grain), [&](Interpreter& each, int64_t task) {
-    for (int64_t piece = task * grain; piece < std::min(pieces, (task + 1) * grain); ++piece) {
-      if (split.whole) {
-        accumulator.whole(each.evaluate(piece), position_of(tiling, piece) / work.length);
-        continue;
-      }
-      const int64_t partial = piece / split.columns;
-      const int64_t row = partial % split.segments * kFanIn;
-      const int64_t item =
-          (partial / split.segments * split.rows + row) * split.columns + piece % split.columns;
-      accumulator.segment(each, item, split.columns, std::min(kFanIn, split.rows - row),
-                          partial * work.inner + position_of(tiling, item) % work.inner);
-    }
-  });
-}
-
-class Values {
+// One level of a reduction's tree, which folds [outer, length, inner] to [outer, segments, inner].
+// The order depends on that shape alone, and so not on what was fused into the terms.
+class Level {
  public:
-  Values(const Stage& stage, const ReduceStage& work, Dtype dtype, int64_t segments)
-      : work_(work),
-        output_(stage.outputs[0]),
-        dtype_(dtype),
-        size_(size_of(dtype)),
-        fold_(fold_for(work.reduce.op, dtype)),
-        segments_(segments) {
-    if (segments > 1 || dtype != output_.dtype) {
-      scratch_ = allocate_host(work.outer * segments * work.inner * size_);
-      partials_ = scratch_.data();
+  Level(const Folds& folds, const Terms& terms, int64_t outer, int64_t length, int64_t inner)
+      : folds_(folds),
+        terms_(terms),
+        size_(size_of(terms.dtype())),
+        outer_(outer),
+        length_(length),
+        inner_(inner),
+        segment_(std::min(length, segment_length(inner))),
+        segments_(ceil_div(length, segment_)) {}
+
+  // Folds this level and those above it. Positions, if wanted, are of type P.
+  template <class P>
+  void run(std::byte* out, P* positions) const {
+    if constexpr (sizeof(P) == 4) {
+      if (segments_ == 1) return fold(out, positions);
     }
+    const int64_t count = outer_ * segments_ * inner_;
+    const Memory partials = allocate_host(count * size_);
+    const Memory offsets =
+        positions != nullptr && inner_ > 1 ? allocate_host(count * sizeof(uint32_t)) : Memory();
+    fold(partials.data(), offsets.data<uint32_t>());
+    const Terms terms(partials.data(), terms_.dtype());
+    const Memory winners =
+        positions != nullptr ? allocate_host(outer_ * inner_ * sizeof(uint32_t)) : Memory();
+    Level(folds_, terms, outer_, segments_, inner_).run(out, winners.data<uint32_t>());
+    if (positions != nullptr) locate(positions, out, winners.data<uint32_t>(), offsets.data<uint32_t>());
   }
 
-  void whole(Interpreter::Tile tile, int64_t out) const {
-    fold_(partials_ + out * size_, tile.data, tile.count / (work_.length * work_.inner),
-          work_.length, work_.inner);
+ private:
+  static int64_t segment_length(int64_t inner) {
+    if (inner == 1) return kRowSegment;
+    if (inner >= static_cast<int64_t>(kNarrowColumns)) return kFanIn;
+    return 16 * std::min(kFanIn, Terms::kBatch / 16 / inner);
   }
 
-  // Tiles are combined element by element, and the result folded once.
-  void segment(Interpreter& each, int64_t item, int64_t step, int64_t tiles, int64_t out) const {
-    const Kernel combine = kernel_for(work_.reduce.op, dtype_);
-    alignas(64) std::byte sums[kTileBytes];
-    Interpreter::Tile total = each.evaluate(item);
-    if (tiles > 1) {
-      total.data = static_cast<std::byte*>(std::memcpy(sums, total.data, total.count * size_));
-    }
-    for (int64_t i = 1; i < tiles; ++i) {
-      const Interpreter::Tile tile = each.evaluate(item + i * step);
-      const int64_t shared = std::min(tile.count, total.count);
-      const void* args[] = {sums, tile.data};
-      combine(sums, args, 0, shared);
-      if (tile.count == shared) continue;
-      std::memcpy(sums + shared * size_, tile.data + shared * size_, (tile.count - shared) * size_);
-      total.count = tile.count;
-    }
-    const int64_t width = std::min(total.count, work_.inner);
-    fold_(partials_ + out * size_, total.data, 1, total.count / width, width);
+  // Calls `body(reader, first, last)` for ranges of `count` pieces, of about `elements` terms each.
+  template <class Body>
+  void share(int64_t count, int64_t elements, Body&& body) const {
+    const int64_t grain = ceil_div(kTaskElements, elements);
+    for_each_task<Terms::Reader>(terms_, ceil_div(count, grain),
+                                 [&](Terms::Reader& reader, int64_t task) {
+                                   body(reader, task * grain, std::min(count, (task + 1) * grain));
+                                 });
   }
 
-  void merge() {
-    const size_t line = work_.inner * size_;
-    while (segments_ > 1) {
-      const int64_t groups = ceil_div(segments_, kFanIn);
-      Memory merged = allocate_host(work_.outer * groups * line);
-      const int64_t grain = ceil_div(kTaskElements, std::min(segments_, kFanIn) * work_.inner);
-      parallel_ranges(work_.outer * groups, grain, [&](int64_t begin, int64_t end, int /*thread*/) {
-        for (int64_t group = begin; group < end; ++group) {
-          const int64_t first = group % groups * kFanIn;
-          fold_(merged.data() + group * line,
-                partials_ + (group / groups * segments_ + first) * line, 1,
-                std::min(kFanIn, segments_ - first), work_.inner);
-        }
+  void fold(std::byte* out, uint32_t* where) const {
+    const auto from = [where](int64_t i) { return where != nullptr ? where + i : nullptr; };
+    if (inner_ == 1) {
+      return share(outer_ * segments_, segment_, [&](Terms::Reader& reader, int64_t first, int64_t last) {
+        fold_row_segments(folds_, reader, size_, length_, first, last, out + first * size_, from(first));
       });
-      scratch_ = std::move(merged);
-      partials_ = scratch_.data();
-      segments_ = groups;
     }
-    if (partials_ == output_.data) return;
-    convert(partials_, dtype_, output_.data, output_.dtype, work_.outer * work_.inner);
+    const int64_t even = ceil_div(inner_, ceil_div(inner_ * size_, kStripBytes));
+    const int64_t strip = std::min(inner_, ceil_div(even, 64) * 64);
+    const int64_t strips = ceil_div(inner_, strip);
+    if (segments_ == 1 && length_ * inner_ <= Terms::kBatch) return fold_blocks(out, where);
+    share(outer_ * segments_ * strips, segment_ * strip,
+          [&](Terms::Reader& reader, int64_t first, int64_t last) {
+            for (int64_t piece = first; piece < last; ++piece) {
+              const int64_t partial = piece / strips;
+              const int64_t line = partial % segments_ * segment_;
+              const int64_t column = piece % strips * strip;
+              const int64_t to = partial * inner_ + column;
+              fold_strip(reader, (partial / segments_ * length_ + line) * inner_ + column,
+                         std::min(segment_, length_ - line), std::min(strip, inner_ - column),
+                         out + to * size_, from(to));
+            }
+          });
   }
 
- private:
-  const ReduceStage& work_;
-  const Operand& output_;
-  Dtype dtype_;
-  size_t size_;
-  Fold fold_;
-  int64_t segments_;
-  Memory scratch_;
-  std::byte* partials_ = output_.data;
-};
-
-// Finds where the first extreme, or the first NaN, is.
-template <class Formula, class T>
-class Positions {
- public:
-  Positions(const Tiling& tiling, const ReduceStage& work, int64_t segments)
-      : tiling_(tiling),
-        work_(work),
-        fold_(fold_for(work.reduce.op, dtype_of<T>())),
-        segments_(segments),
-        values_(allocate_host(work.outer * segments * work.inner * sizeof(T))),
-        positions_(allocate_host(work.outer * segments * work.inner * sizeof(uint64_t))) {}
-
-  void whole(Interpreter::Tile tile, int64_t out) const {
-    const int64_t block = work_.length * work_.inner;
-    for (int64_t done = 0; done < tile.count; done += block, out += work_.inner) {
-      scan(reinterpret_cast<const T*>(tile.data) + done, block, 0, true, out);
+  void fold_strip(Terms::Reader& reader, int64_t start, int64_t lines, int64_t width,
+                  std::byte* out, uint32_t* where) const {
+    const int64_t at_once = terms_.executable() == nullptr ? lines
+                            : width == inner_              ? Terms::kBatch / width
+                                                           : 1;
+    for (int64_t line = 0; line < lines; line += at_once) {
+      const int64_t count = std::min(at_once, lines - line);
+      fold_lines(out, where, reader.read(start + line * inner_, (count - 1) * inner_ + width), count,
+                 width, line);
     }
   }
 
-  void segment(Interpreter& each, int64_t item, int64_t step, int64_t tiles, int64_t out) const {
-    for (int64_t i = 0; i < tiles; ++i, item += step) {
-      const Interpreter::Tile tile = each.evaluate(item);
-      scan(reinterpret_cast<const T*>(tile.data), tile.count,
-           position_of(tiling_, item) / work_.inner % work_.length, i == 0, out);
-    }
-  }
-
-  void merge(const Operand& output) const {
-    T* values = values_.data<T>();
-    auto* positions = positions_.data<uint64_t>();
-    for (int64_t o = 0; segments_ > 1 && o < work_.outer; ++o) {
-      for (int64_t segment = 0; segment < segments_; ++segment) {
-        for (int64_t i = 0; i < work_.inner; ++i) {
-          const int64_t from = (o * segments_ + segment) * work_.inner + i;
-          const int64_t to = o * work_.inner + i;
-          if (segment > 0 && !beats(values[from], values[to])) continue;
-          values[to] = values[from];
-          positions[to] = positions[from];
+  // For small blocks of [length, inner], several of which are read at once.
+  void fold_blocks(std::byte* out, uint32_t* where) const {
+    const int64_t block = length_ * inner_;
+    const int64_t at_once = Terms::kBatch / block;
+    share(outer_, block, [&](Terms::Reader& reader, int64_t first, int64_t last) {
+      for (int64_t o = first; o < last;) {
+        const int64_t end = std::min(last, o + at_once);
+        for (const std::byte* in = reader.read(o * block, (end - o) * block); o < end; ++o) {
+          fold_lines(out + o * inner_ * size_, where != nullptr ? where + o * inner_ : nullptr, in,
+                     length_, inner_, 0);
+          in += block * size_;
         }
       }
-    }
-    convert(positions, uint64, output.data, output.dtype, work_.outer * work_.inner);
+    });
   }
 
- private:
-  static bool is_nan(T x) { return scalar::apply<scalar::IsNan>(x); }
-  static bool beats(T x, T best) {
-    using Order = scalar::If<scalar::kIs<Formula, scalar::Minimum>, scalar::Less, scalar::Greater>;
-    return scalar::apply<Order>(x, best) | (is_nan(x) & !is_nan(best));
+  void fold_lines(std::byte* out, uint32_t* where, const std::byte* in, int64_t lines,
+                  int64_t width, int64_t first) const {
+    if (where == nullptr) return folds_.columns(out, in, lines, width, inner_, first);
+    folds_.track(where, out, in, lines, width, inner_, first);
   }
 
-  // Takes lines of the inner axis, the first of which is at `position` along the reduced one.
-  void scan(const T* in, int64_t count, uint64_t position, bool first, int64_t out) const {
-    T* best = values_.data<T>() + out;
-    uint64_t* where = positions_.data<uint64_t>() + out;
-    if (work_.inner == 1) {
-      T extreme;
-      fold_(&extreme, in, 1, count, 1);
-      if (!first && !beats(extreme, *best)) return;
-      *best = extreme;
-      const T* found = is_nan(extreme) ? std::find_if(in, in + count, is_nan)
-                                       : std::find(in, in + count, extreme);
-      *where = position + (found - in);
-      return;
-    }
-    const int64_t width = std::min(count, work_.inner);
-    if (first) {
-      std::copy_n(in, width, best);
-      std::fill_n(where, width, position);
-    }
-    for (const T* end = in + count; in != end; in += width, ++position) {
-      for (int64_t i = 0; i < width; ++i) {
-        if (!beats(in[i], best[i])) continue;
-        best[i] = in[i];
-        where[i] = position;
+  // Finds each extreme in the segment that has it. That of a row is searched only now.
+  template <class P>
+  void locate(P* positions, const std::byte* extremes, const uint32_t* winners,
+              const uint32_t* offsets) const {
+    share(outer_, inner_ == 1 ? segment_ : inner_, [&](Terms::Reader& reader, int64_t first, int64_t last) {
+      for (int64_t o = first; o < last; ++o) {
+        for (int64_t i = 0, to = o * inner_; i < inner_; ++i, ++to) {
+          const int64_t start = winners[to] * segment_;
+          uint32_t offset = 0;
+          if (inner_ == 1) {
+            const int64_t count = std::min(segment_, length_ - start);
+            folds_.find(&offset, extremes + o * size_, reader.read(o * length_ + start, count), 1, count);
+          } else {
+            offset = offsets[(o * segments_ + winners[to]) * inner_ + i];
+          }
+          positions[to] = start + offset;
+        }
       }
-    }
+    });
   }
 
-  const Tiling& tiling_;
-  const ReduceStage& work_;
-  Fold fold_;
-  int64_t segments_;
-  Memory values_;
-  Memory positions_;
+  const Folds& folds_;
+  const Terms& terms_;
+  const int64_t size_;
+  const int64_t outer_;
+  const int64_t length_;
+  const int64_t inner_;
+  const int64_t segment_;
+  const int64_t segments_;
 };
 
 }  // namespace
 
 void run(const Stage& stage, const ReduceStage& reduce) {
-  const TileProgram program(stage, reduce.program, false);
-  const Split split(program.tiling, reduce);
-  const Dtype dtype = reduce.program.code[reduce.program.results[0]].dtype;
-  if (!reduce.reduce.position) {
-    Values values(stage, reduce, dtype, split.segments);
-    accumulate(program, reduce, split, values);
-    return values.merge();
+  const Terms terms(stage.shape, stage.inputs, reduce.program, reduce.reduce.op);
+  const Folds folds = folds_for(reduce.reduce.op, terms.dtype());
+  const Level level(folds, terms, reduce.outer, reduce.length, reduce.inner);
+  const Operand& output = stage.outputs[0];
+  if (!reduce.reduce.position && terms.dtype() == output.dtype) {
+    return level.run<uint32_t>(output.data, nullptr);
   }
-  visit_fold(reduce.reduce.op, dtype, [&]<class Formula, class T>(Formula, T) {
-    if constexpr (scalar::kIs<Formula, scalar::Minimum, scalar::Maximum>) {
-      Positions<Formula, T> positions(program.tiling, reduce, split.segments);
-      accumulate(program, reduce, split, positions);
-      positions.merge(stage.outputs[0]);
-    }
-  });
+  const int64_t count = reduce.outer * reduce.inner;
+  const Memory values = allocate_host(count * size_of(terms.dtype()));
+  if (!reduce.reduce.position) {
+    level.run<uint32_t>(values.data(), nullptr);
+    convert(values.data(), terms.dtype(), output.data, output.dtype, count);
+  } else if (output.dtype == uint32) {
+    level.run(values.data(), reinterpret_cast<uint32_t*>(output.data));
+  } else {
+    level.run(values.data(), reinterpret_cast<uint64_t*>(output.data));
+  }
 }
 
 }  // namespace wootz::cpu

@@ -7,6 +7,7 @@ namespace wootz::cpu {
 
 void run(const Stage& stage, const MapStage& map);
 void run(const Stage& stage, const ReduceStage& reduce);
+void run(const Stage& stage, const RowStage& rows);
 void run(const Stage& stage, const ScanStage& scan);
 void run(const Stage& stage, const GatherStage& gather);
 void run(const Stage& stage, const ScatterStage& scatter);

@@ -7,13 +7,22 @@ namespace wootz::cpu {
 void finish_tail(Kernel kernel, KernelShape shape, void* out, const void* const* args,
                  unsigned uniform, size_t count) {
   const size_t rest = count & (shape.block - 1);
-  const size_t done = count - rest;
-  alignas(64) std::byte padded[4][kSplatBytes];
-  std::memset(padded, 0x3c, sizeof padded);  // An ordinary number in every float type.
+  // The last block is computed again, unless its arguments have been overwritten.
+  bool overlaps = count > rest && !shape.writes_last_arg;
+  for (int i = 0; i < 3 && shape.arg_bytes[i] > 0; ++i) overlaps &= args[i] != out;
+  const size_t done = count - (overlaps ? shape.block : rest);
   const void* vectors[3];
   const auto tail_of = [&](int i) {
     return static_cast<std::byte*>(const_cast<void*>(args[i])) + done * shape.arg_bytes[i];
   };
+  if (overlaps) {
+    for (int i = 0; i < 3 && shape.arg_bytes[i] > 0; ++i) {
+      vectors[i] = (uniform >> i & 1) != 0 ? args[i] : tail_of(i);
+    }
+    return kernel(static_cast<std::byte*>(out) + done * shape.out_bytes, vectors, uniform, shape.block);
+  }
+  alignas(64) std::byte padded[4][kSplatBytes];
+  std::memset(padded, 0x3c, sizeof padded);  // An ordinary number in every float type.
   for (int i = 0; i < 3 && shape.arg_bytes[i] > 0; ++i) {
     vectors[i] = (uniform >> i & 1) != 0
                      ? args[i]

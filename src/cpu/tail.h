@@ -15,7 +15,7 @@ struct KernelShape {
   bool writes_last_arg;
 };
 
-/// Runs a kernel on the elements after its last whole block, through padded copies. It is shared,
+/// Runs a kernel on the elements after its last whole block. It is shared,
 /// so that each kernel holds its formula once.
 void finish_tail(Kernel kernel, KernelShape shape, void* out, const void* const* args,
                  unsigned uniform, size_t count);

@@ -8,9 +8,6 @@
 namespace wootz::cpu {
 namespace {
 
-// Beyond this, a stage's operands are unlikely to stay in the last cache.
-constexpr int64_t kCachedBytes = 24 << 20;
-
 // Only whole cache lines can go around the cache, and the ends of a panel's rows are not.
 constexpr size_t kMinStreamedRow = 1024;
 
@@ -18,17 +15,17 @@ constexpr size_t kMinStreamedRow = 1024;
 constexpr int64_t kMinChainElements = 2048;
 constexpr int64_t kMinChainWork = 1 << 15;  // Elements, times the square of the ops.
 
-int64_t bytes_touched(const Stage& stage) {
+int64_t bytes_touched(const Loop& loop) {
   int64_t total = 0;
   const auto add = [&](const Operand& operand) {
     auto bytes = static_cast<int64_t>(size_of(operand.dtype));
-    for (size_t axis = 0; axis < stage.shape.size(); ++axis) {
-      if (operand.strides[axis] != 0) bytes *= stage.shape[axis];
+    for (size_t axis = 0; axis < loop.shape.size(); ++axis) {
+      if (operand.strides[axis] != 0) bytes *= loop.shape[axis];
     }
     total += bytes;
   };
-  std::ranges::for_each(stage.inputs, add);
-  std::ranges::for_each(stage.outputs, add);
+  std::ranges::for_each(loop.inputs, add);
+  std::ranges::for_each(loop.outputs, add);
   return total;
 }
 
@@ -38,12 +35,12 @@ size_t widest_element(const Program& program) {
   return widest;
 }
 
-bool suits_chain(const Stage& stage, const Program& program) {
+bool suits_chain(const Loop& loop, const Program& program) {
   const auto is_op = [](const Instruction& each) { return info(each.op).arity > 0; };
   const int64_t ops = std::max<int64_t>(1, std::ranges::count_if(program.code, is_op));
-  const int64_t elements = extent_product(stage.shape, 0, stage.shape.size());
+  const int64_t elements = extent_product(loop.shape, 0, loop.shape.size());
   if (elements < std::max(kMinChainElements, kMinChainWork / ops / ops)) return false;
-  const Dtype dtype = stage.outputs[0].dtype;
+  const Dtype dtype = loop.outputs[0].dtype;
   const LinkSet* set = links_for(dtype);
   const auto has_link = [&](const Instruction& each) {
     if (each.op == Op::Load) return each.dtype == dtype || each.dtype == bool_;
@@ -54,29 +51,30 @@ bool suits_chain(const Stage& stage, const Program& program) {
             set->select[op][0][0][0] != nullptr);
   };
   return set != nullptr && std::ranges::all_of(program.code, has_link) &&
-         std::ranges::all_of(stage.outputs, [&](const Operand& out) { return out.dtype == dtype; });
+         std::ranges::all_of(loop.outputs, [&](const Operand& out) { return out.dtype == dtype; });
 }
 
 // A chain keeps no intermediate tiles, so it takes longer ones, and the longest if it copies no
 // input. What happens between tiles queues behind the stores to memory.
-int64_t tile_bytes(const Stage& stage, bool plain) {
+int64_t tile_bytes(const Loop& loop, bool plain) {
   const auto stays = [&](const Operand& input) {
-    return is_row_major(stage.shape, input.strides) ||
+    return is_row_major(loop.shape, input.strides) ||
            std::ranges::all_of(input.strides, [](int64_t stride) { return stride == 0; });
   };
   if (!plain) return kTileBytes;
-  return (std::ranges::all_of(stage.inputs, stays) ? 16 : 4) * kTileBytes;
+  return (std::ranges::all_of(loop.inputs, stays) ? 16 : 4) * kTileBytes;
 }
 
 }  // namespace
 
-TileProgram::TileProgram(const Stage& stage, const Program& program, bool stores)
-    : program(program),
-      memory_bound(stores && bytes_touched(stage) > kCachedBytes),
-      plain(stores && suits_chain(stage, program)),
-      tiling(stage, tile_bytes(stage, plain) / widest_element(program), stores) {
-  add_values(stage);
-  add_results(stage, stores);
+TileProgram::TileProgram(const Loop& loop, const Program& program)
+    : loop(loop),
+      program(program),
+      memory_bound(loop.in_ranges ? loop.streams : bytes_touched(loop) > kCachedBytes),
+      plain(suits_chain(loop, program)),
+      tiling(loop, tile_bytes(loop, plain) / widest_element(program)) {
+  add_values();
+  add_results();
   add_steps();
 }
 
@@ -84,7 +82,7 @@ size_t TileProgram::reserve(size_t bytes) {
   return std::exchange(scratch_bytes, scratch_bytes + (bytes + 63) / 64 * 64);
 }
 
-void TileProgram::add_values(const Stage& stage) {
+void TileProgram::add_values() {
   values.resize(program.code.size());
   for (int i = 0; i < std::ssize(program.code); ++i) {
     const Instruction& instruction = program.code[i];
@@ -95,9 +93,11 @@ void TileProgram::add_values(const Stage& stage) {
     if (instruction.op == Op::Constant) {
       value = {.scratch = reserve(kSplatBytes), .made = -1, .uniform = true};
     } else if (instruction.op == Op::Load || instruction.op == Op::Position) {
-      const Operand& input = stage.inputs[instruction.args[0]];
-      loads.push_back({&input, tiling.access(input, true), static_cast<uint16_t>(i)});
-      const Access::Kind kind = input.buffer ? loads.back().access.kind : Access::Kind::runs;
+      const Operand& input = loop.inputs[instruction.args[0]];
+      const bool counts = instruction.op == Op::Position;
+      loads.push_back({&input, tiling.access(input, counts ? Tiling::Use::position : Tiling::Use::load),
+                       static_cast<uint16_t>(i), counts});
+      const Access::Kind kind = counts ? Access::Kind::runs : loads.back().access.kind;
       const size_t tile = tiling.tile() * size_of(input.dtype);
       value = {.made = -1, .uniform = kind == Access::Kind::uniform};
       if (kind == Access::Kind::uniform) value.scratch = reserve(kSplatBytes);
@@ -132,13 +132,13 @@ int TileProgram::partner(int division) const {
   return -1;
 }
 
-void TileProgram::add_results(const Stage& stage, bool stores) {
+void TileProgram::add_results() {
   for (size_t i = 0; i < program.results.size(); ++i) {
     const uint16_t value = program.results[i];
     values[value].last_read = kMaxStageOps;
-    const Operand& output = stage.outputs[i];
-    results.push_back({&output, stores ? tiling.access(output, false) : Access(), value});
-    results.back().in_place = stores && results.back().access.kind == Access::Kind::dense;
+    const Operand& output = loop.outputs[i];
+    results.push_back({&output, tiling.access(output, Tiling::Use::store), value});
+    results.back().in_place = results.back().access.kind == Access::Kind::dense;
   }
 }
 
@@ -191,7 +191,7 @@ void TileProgram::add_steps() {
     }
     // A donated input's lines are in the cache already, and must be read before they are written.
     const int made = values[result.value].made;
-    const auto donor = std::ranges::find(loads, result.operand->data,
+    const auto* donor = loop.in_ranges ? loads.end() : std::ranges::find(loads, result.operand->data,
                                          [](const Transfer& load) { return load.operand->data; });
     result.streams = result.in_place && memory_bound && donor == loads.end() &&
                      (tiling.panel_axis < 0 || tiling.tile() * size_of(dtype) >= kMinStreamedRow);

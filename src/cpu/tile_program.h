@@ -8,14 +8,16 @@ namespace wootz::cpu {
 /// A register's size: a few of them stay in the first cache, and a call is a small part of a step.
 inline constexpr int64_t kTileBytes = 4096;
 
+/// Beyond this, a stage's operands are unlikely to stay in the last cache.
+inline constexpr int64_t kCachedBytes = 24 << 20;
+
 /// The bytes between the rows of a panel: an odd number of cache lines, so that they use every set.
 constexpr size_t panel_pitch(size_t tile_bytes) { return ((tile_bytes + 63) / 64 | 1) * 64; }
 
 /// A stage's program, lowered to calls of kernels on tiles. Each value has an address: a register
 /// in the thread's scratch memory or, where the layout allows, the operand's own memory.
 struct TileProgram {
-  /// With `stores`, the results go to the stage's outputs; without, the caller reads the first.
-  TileProgram(const Stage& stage, const Program& program, bool stores);
+  TileProgram(const Loop& loop, const Program& program);
 
   struct Step {
     Kernel kernel;
@@ -27,6 +29,7 @@ struct TileProgram {
     const Operand* operand;
     Access access;
     uint16_t value;
+    bool counts = false;    ///< For a load: it gives positions, and reads no memory.
     bool in_place = false;  ///< For a store: the step writes the output itself.
     bool streams = false;   ///< For a store: it goes around the cache.
   };
@@ -37,9 +40,9 @@ struct TileProgram {
     bool uniform = false;
   };
 
+  const Loop loop;
   const Program& program;
-  const bool
-      memory_bound;  ///< Whether it is too large for the cache, so that outputs go around it.
+  const bool memory_bound;  ///< Whether it is too large for the cache, so outputs go around it.
   const bool plain;  ///< Whether it should run as a chain.
   const Tiling tiling;
   SmallVector<Value, 16> values;
@@ -49,8 +52,8 @@ struct TileProgram {
   size_t scratch_bytes = 0;
 
  private:
-  void add_values(const Stage& stage);
-  void add_results(const Stage& stage, bool stores);
+  void add_values();
+  void add_results();
   void add_steps();
   int partner(int division) const;
   size_t reserve(size_t bytes);

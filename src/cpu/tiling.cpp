@@ -25,11 +25,11 @@ bool Tiling::is_transposed(const Operand& input, int along) const {
   return input.buffer && input.strides[along] == 1 && std::abs(input.strides.back()) > 1;
 }
 
-Tiling::Tiling(const Stage& stage, int64_t capacity, bool allow_panels)
-    : shape(stage.shape), axis(static_cast<int>(shape.size()) - 1) {
-  for (int along = 0; allow_panels && along < axis && panel_axis < 0; ++along) {
+Tiling::Tiling(const Loop& loop, int64_t capacity)
+    : shape(loop.shape), axis(static_cast<int>(shape.size()) - 1) {
+  for (int along = 0; !loop.in_ranges && along < axis && panel_axis < 0; ++along) {
     if (extent_product(shape, along + 1, shape.size()) < kMinPanelTile) break;
-    for (const Operand& input : stage.inputs) {
+    for (const Operand& input : loop.inputs) {
       const int64_t most = kPanelRowBytes / static_cast<int64_t>(size_of(input.dtype));
       if (is_transposed(input, along)) {
         panel_axis = along;
@@ -44,29 +44,33 @@ Tiling::Tiling(const Stage& stage, int64_t capacity, bool allow_panels)
       }
     }
   }
-  while (axis > panel_axis + 1 && 2 * block * shape[axis] <= capacity) block *= shape[axis--];
+  while (axis > panel_axis + 1 && 2 * block * shape[axis] <= capacity && loop.unit % (block * shape[axis]) == 0) {
+ block *= shape[axis--];
+}
   // Tiles of whole cache lines and vectors, where the capacity allows.
-  const int64_t unit = 64 >> std::min(std::countr_zero(static_cast<uint64_t>(block)), 6);
+  int64_t unit = 64 >> std::min(std::countr_zero(static_cast<uint64_t>(block)), 6);
   chunk = capacity / block;
+  if (chunk < unit) unit = ceil_div(unit, 4);  // That is still whole lines of float32.
   chunk = std::min(shape[axis], chunk >= unit ? chunk / unit * unit : chunk);
   for (int along = 0; along <= axis; ++along) items *= ceil_div(shape[along], step(along));
 }
 
-Access Tiling::access(const Operand& operand, bool is_input) const {
+Access Tiling::access(const Operand& operand, Use use) const {
   const Strides& strides = operand.strides;
   int outer = static_cast<int>(shape.size()) - 1;  // The outermost axis of a run.
   Access access{Access::Kind::runs, strides[outer], 1, {}};
   while (outer > axis && strides[outer - 1] == strides[outer] * shape[outer]) --outer;
-  if (is_input && panel_axis >= 0 && is_transposed(operand, panel_axis)) {
+  if (use == Use::load && panel_axis >= 0 && is_transposed(operand, panel_axis)) {
     access.kind = Access::Kind::panel;
   } else if (outer == axis) {
     if (access.stride == 1) access.kind = Access::Kind::dense;
     if (access.stride == 0) access.kind = Access::Kind::uniform;
-    if (operand.buffer) return access;
+    if (use != Use::position) return access;
   } else {
     access.length = extent_product(shape, outer, shape.size());
   }
-  if (access.length < kMinRun || !operand.buffer) {
+  const bool repeats = use == Use::load && access.stride == 0 && access.length > 1;
+  if ((access.length < kMinRun && !repeats) || use == Use::position) {
     access.length = 1;
     outer = static_cast<int>(shape.size());
   }
@@ -91,6 +95,18 @@ void Tiling::seek(int64_t item, Place& place) const {
   }
   place.index[0] = item * step(0);
   measure(place);
+}
+
+void Tiling::seek(int64_t position, int64_t end, Place& place) const {
+  place.index.resize(axis + 1);
+  int64_t rest = position / block;
+  for (int along = axis; along > 0; --along) {
+    place.index[along] = rest % shape[along];
+    rest /= shape[along];
+  }
+  place.index[0] = rest;
+  measure(place);
+  place.count = std::min(place.count, end - position);
 }
 
 void Tiling::advance(Place& place) const {

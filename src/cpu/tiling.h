@@ -1,11 +1,24 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "cpu/moves.h"
 #include "plan/stage.h"
 
 namespace wootz::cpu {
+
+/// What a program runs over: a map stage, or a part of another kind of stage.
+struct Loop {
+  const Shape& shape;
+  std::span<const Operand> inputs;
+  std::span<const Operand> outputs;
+  /// Whether it is run in ranges, on memory that is named later. No output is an input then.
+  bool in_ranges = false;
+  int64_t unit = 0;  ///< If not 0, a range may start at any multiple of this.
+  int64_t step = 0;  ///< With `streams`: ranges do start at multiples of this.
+  bool streams = false;  ///< Whether the outputs of ranges go around the cache.
+};
 
 /// How one operand's part of a tile lies in memory.
 struct Access {
@@ -34,9 +47,10 @@ struct Access {
 /// items: one tile, or with a transposed input a panel of them along the axis where it is dense.
 struct Tiling {
   /// A tile has at most `capacity` elements.
-  Tiling(const Stage& stage, int64_t capacity, bool allow_panels);
+  Tiling(const Loop& loop, int64_t capacity);
 
-  Access access(const Operand& operand, bool is_input) const;
+  enum class Use : uint8_t { load, position, store };
+  Access access(const Operand& operand, Use use) const;
 
   /// Where an item lies.
   struct Place {
@@ -50,6 +64,8 @@ struct Tiling {
     }
   };
   void seek(int64_t item, Place& place) const;
+  /// The tile from a row-major position, cut at `end`. Both are multiples of `block`.
+  void seek(int64_t position, int64_t end, Place& place) const;
   /// Moves to the next item, without `seek`'s divisions.
   void advance(Place& place) const;
 

@@ -9,4 +9,8 @@ void run(Launcher& launcher, const Stage& /*stage*/, const RoutineStage& call) {
                            "This op has no GPU kernel yet. Run it with `stream=mx.cpu`.");
 }
 
+void run(Launcher& /*launcher*/, const Stage& /*stage*/, const RowStage& /*rows*/) {
+  fail<std::logic_error>("eval", "The GPU has no kernel for a row stage, and is given none.");
+}
+
 }  // namespace wootz::cuda

@@ -8,6 +8,7 @@ namespace wootz::cuda {
 
 void run(Launcher& launcher, const Stage& stage, const MapStage& map);
 void run(Launcher& launcher, const Stage& stage, const ReduceStage& reduce);
+void run(Launcher& launcher, const Stage& stage, const RowStage& rows);
 void run(Launcher& launcher, const Stage& stage, const ScanStage& scan);
 void run(Launcher& launcher, const Stage& stage, const GatherStage& gather);
 void run(Launcher& launcher, const Stage& stage, const ScatterStage& scatter);

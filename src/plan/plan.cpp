@@ -3,6 +3,7 @@
 #include "plan/fuse.h"
 #include "plan/graph.h"
 #include "plan/layout.h"
+#include "plan/rows.h"
 
 namespace wootz::plan {
 namespace {
@@ -229,6 +230,12 @@ void make_plan(std::span<const array> outputs, Plan& plan) {
       if (!entry.pending || !entry.node->buffer) continue;
       plan.replaced.insert(plan.replaced.end(), entry.node->inputs.begin(),
                            entry.node->inputs.end());
+    }
+    if (plan.stages.size() > 1 && std::ranges::any_of(plan.stages, folds_rows)) {
+      for (const Graph::Entry& entry : graph.entries()) {
+        if (entry.pending && !entry.held) entry.node->buffer = {};
+      }
+      join_rows(plan.stages);
     }
   } catch (...) {
     for (const Graph::Entry& entry : graph.entries()) {

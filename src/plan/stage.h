@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -58,6 +59,39 @@ struct ReduceStage {
   int64_t inner;
 };
 
+/// Maps and reductions over the same rows. The shape is [rows, length]. Each row of a pass reads only
+/// the same row of earlier passes' values, so a back end can take a few rows through every pass and
+/// keep those values in its cache. The bits are those of the passes run as stages of their own.
+/// The stage's inputs only name memory, which each pass walks with its own strides. Outputs are
+/// dense and distinct from them.
+struct RowStage {
+  /// A result of a pass: a dense [rows, length], or [rows].
+  struct Value {
+    Dtype dtype;
+    bool per_row;
+    int output = -1;  ///< The stage's output that it is stored to, if any.
+  };
+  struct Source {
+    enum Kind : uint8_t { none, input, value };  ///< `none` is for Op::Position.
+    Kind kind;
+    int index;
+  };
+  /// A map or, with `reduce`, a fold of each row. Its shape is collapsed, and has the stage's points
+  /// in row-major order or, if `per_row`, one for each row. Its operands have no buffers.
+  struct Pass {
+    Program program;
+    std::optional<Reduce> reduce;
+    bool per_row;
+    Shape shape;
+    SmallVector<Operand, 3> inputs;
+    SmallVector<Source, 4> sources;  ///< Of each input.
+    SmallVector<Operand, 1> outputs;
+    int first_value;  ///< Its outputs are the values from this one on.
+  };
+  std::vector<Pass> passes;
+  SmallVector<Value, 8> values;
+};
+
 /// The shape is [outer, length, inner]. Input and output are dense and distinct. An exclusive
 /// scan starts from the op's identity.
 struct ScanStage {
@@ -100,7 +134,7 @@ struct RoutineStage {
 };
 
 struct Stage {
-  std::variant<MapStage, ReduceStage, ScanStage, GatherStage, ScatterStage, SortStage, RoutineStage>
+  std::variant<MapStage, ReduceStage, RowStage, ScanStage, GatherStage, ScatterStage, SortStage, RoutineStage>
       work;
   Device device;
   Shape shape;

@@ -24,7 +24,6 @@ std::vector<std::shared_ptr<Profile::Recording>>& recordings =
 std::atomic<bool> active = false;
 
 int64_t distinct_bytes(const Shape& shape, const Operand& operand) {
-  if (!operand.buffer) return 0;
   auto bytes = static_cast<int64_t>(size_of(operand.dtype));
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (operand.strides[axis] != 0) bytes *= shape[axis];
@@ -44,7 +43,7 @@ struct Describe {
     return op == Op::Add ? "sum" : op == Op::Multiply ? "prod" : op == Op::Minimum ? "min" : "max";
   }
   void recount(const Operand& operand, int64_t bytes) const {
-    record.bytes_moved += bytes - distinct_bytes(stage.shape, operand);
+    if (operand.buffer) record.bytes_moved += bytes - distinct_bytes(stage.shape, operand);
   }
 
   void operator()(const MapStage& map) const {
@@ -56,6 +55,20 @@ struct Describe {
     record.kind = "reduce";
     add_ops(work.program);
     record.ops.push_back((work.reduce.position ? "arg" : "") + fold_name(work.reduce.op));
+  }
+  void operator()(const RowStage& work) const {
+    record.kind = "rows";
+    std::vector<int64_t> read(stage.inputs.size());
+    for (const RowStage::Pass& pass : work.passes) {
+      add_ops(pass.program);
+      if (pass.reduce) record.ops.push_back(fold_name(pass.reduce->op));
+      for (size_t i = 0; i < pass.inputs.size(); ++i) {
+        const auto [kind, index] = pass.sources[i];
+        if (kind != RowStage::Source::input) continue;
+        read[index] = std::max(read[index], distinct_bytes(pass.shape, pass.inputs[i]));
+      }
+    }
+    for (size_t i = 0; i < read.size(); ++i) recount(stage.inputs[i], read[i]);
   }
   void operator()(const ScanStage& work) const {
     record.kind = "scan";
@@ -102,7 +115,7 @@ void record_stage(const Stage& stage, Clock::time_point start) {
   const auto* routine = std::get_if<RoutineStage>(&stage.work);
   for (size_t i = 0; i < stage.inputs.size(); ++i) {
     const Shape& shape = routine != nullptr ? routine->shapes[i] : stage.shape;
-    record.bytes_moved += distinct_bytes(shape, stage.inputs[i]);
+    if (stage.inputs[i].buffer) record.bytes_moved += distinct_bytes(shape, stage.inputs[i]);
   }
   for (const Operand& out : stage.outputs) record.bytes_moved += distinct_bytes(stage.shape, out);
   std::visit(Describe{stage, record}, stage.work);

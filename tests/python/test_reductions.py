@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from arrays import DTYPES, FLOATS, dtype_name, from_numpy, numpy_dtype
+from arrays import DTYPES, FLOATS, dtype_name, from_numpy, numpy_dtype, to_numpy
 from cases import BY_NAME, REDUCTIONS, SCANS, SEARCHES, with_dtypes
 from domains import generator
 from layouts import dense, flipped, on_device, padded, permuted, stretched, transposed
@@ -120,3 +120,20 @@ def test_a_map_fused_into_a_reduction(device):
     for axis in [None, 0, 1]:
         expected = (x * x[0] - x[::-1]).sum(axis, np.int32)
         assert_same(mx.sum(a * a[0] - a[::-1], axis), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.float32, np.float64])
+def test_every_short_length_of_rows_and_columns(cpu, dtype):
+    rng = generator("lengths")
+    for length in [*range(2, 70), 127, 128, 129, 2_048, 2_049]:
+        x = rng.integers(0, 50, (131 if length < 200 else 35, length)).astype(dtype)
+        a = from_numpy(x)
+        for name, axis in itertools.product(["sum", "min", "max", "argmin", "argmax"], [0, 1]):
+            result = to_numpy(getattr(mx, name)(a, axis))
+            assert (result == getattr(np, name)(x, axis)).all(), (name, axis, length)
+        assert_same(mx.cumsum(a, 1, reverse=True), x[:, ::-1].cumsum(1, dtype)[:, ::-1])
+        assert_same(mx.cummax(a, 1), np.maximum.accumulate(x, 1))
+
+
+def test_a_cast_that_changes_the_order_comes_before_the_extreme(device):
+    assert mx.max(mx.array([1, -1], mx.int8).astype(mx.uint32)).item() == 2**32 - 1

@@ -1,0 +1,164 @@
+"""Row stages: which programs make one, and that it never changes a bit."""
+
+import random
+
+import numpy as np
+import pytest
+from arrays import from_numpy, numpy_dtype, to_numpy
+from domains import generator
+from layouts import column, dense, flipped, padded, row, stepped, transposed
+from precision import assert_same
+
+import wootz
+import wootz.core as mx
+
+
+def evaluated(a):
+    mx.eval(a)
+    return a
+
+
+def stages_of(*outputs):
+    with wootz.profile() as run:
+        mx.eval(*outputs)
+    return [stage.kind for stage in run.stages], run.bytes_moved
+
+
+def plain_softmax(x):
+    weights = mx.exp(x - x.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def layer_norm(x, scale):
+    centred = x - x.mean(-1, keepdims=True)
+    return centred * mx.rsqrt(x.var(-1, keepdims=True) + 1e-5) * scale
+
+
+def rms_norm(x, scale):
+    return x * mx.rsqrt(mx.mean(x * x, -1, keepdims=True) + 1e-5) * scale
+
+
+def operands(shape=(7, 43, 203), dtype=mx.float32):
+    rng = generator("rows")
+    return [evaluated(from_numpy(rng.random(s, np.float32)).astype(dtype)) for s in (shape, shape[-1])]
+
+
+@pytest.mark.parametrize("dtype", [mx.float32, mx.bfloat16], ids=str)
+@pytest.mark.parametrize("shape", [(7, 43, 203), (1001, 3), (9, 40_001), (500,)], ids=str)
+def test_a_row_program_reads_its_input_once(cpu, shape, dtype):
+    x, scale = operands(shape, dtype)
+    for program, reads_scale in [
+        (lambda: mx.softmax(x, -1), False),
+        (lambda: plain_softmax(x * 0.125 + scale), True),
+        (lambda: mx.logsumexp(x, -1), False),
+        (lambda: x - mx.logsumexp(x, -1)[..., None], False),
+        (lambda: x.mean(-1), False),
+        (lambda: x.std(-1), False),
+        (lambda: layer_norm(x, scale), True),
+        (lambda: rms_norm(x, scale), True),
+    ]:
+        result = program()
+        cost = stages_of(result)
+        assert cost == (["rows"], x.nbytes + result.nbytes + reads_scale * scale.nbytes)
+
+
+def test_cross_entropy_is_a_gather_and_a_row_stage(cpu):
+    x, _ = operands((301, 203))
+    labels = evaluated(mx.arange(301)[:, None] % 203)
+    loss = mx.logsumexp(x, -1) - mx.take_along_axis(x, labels, -1)[:, 0]
+    cost = stages_of(loss)
+    assert cost == (["gather", "rows"], x.nbytes + 5 * loss.nbytes)
+
+
+def test_minmax_is_one_pass(cpu):
+    x, _ = operands()
+    least, greatest = mx.minmax(x, -1)
+    cost = stages_of(least, greatest)
+    assert cost == (["rows"], x.nbytes + 2 * least.nbytes)
+
+
+def test_a_held_value_is_stored_by_the_row_stage(cpu):
+    x, scale = operands()
+    residual = x + x
+    result = rms_norm(residual, scale)
+    cost = stages_of(result)
+    assert cost == (["rows"], 3 * x.nbytes + scale.nbytes)
+    assert stages_of(residual) == ([], 0)
+    assert_same(residual, 2 * to_numpy(x))
+
+
+def test_a_value_read_across_rows_ends_the_stage(device):
+    x = generator("across").integers(-9, 9, (67, 67), np.int32)
+    for program in [
+        lambda a: a - a.sum(1),
+        lambda a: a - a.sum(1, keepdims=True)[::-1],
+        lambda a: a - a.sum(1, keepdims=True)[1:2],
+        lambda a: (a - a.max(1, keepdims=True)).T + a.min(1, keepdims=True),
+        lambda a: (a - a.max(1, keepdims=True)).sum(0),
+        lambda a: a.max(1) * (a - a.max(1, keepdims=True))[:, 0],
+    ]:
+        assert_same(program(from_numpy(x)), program(x).astype(np.int32))
+
+
+def test_updates_beside_a_row_stage(device):
+    def program(xp, a):
+        gaps = a - a.max(1, keepdims=True)
+        joined = xp.concatenate([gaps * 2, a - gaps.min(1, keepdims=True)])
+        gaps[3] = a.max(1)
+        return joined[:67] + joined[67:] + gaps - gaps.max(1, keepdims=True)
+
+    x = generator("updates").integers(-9, 9, (67, 67), np.int32)
+    assert_same(program(mx, from_numpy(x)), program(np, x))
+
+
+def test_outputs_too_large_for_the_cache(cpu):
+    for shape in [(3_301, 1_024), (3_301, 1_001), (140_001, 24)]:
+        x, scale = operands(shape)
+        peak = evaluated(x.max(-1, keepdims=True))
+        assert mx.array_equal((x - x.max(-1, keepdims=True)) * scale, (x - peak) * scale)
+
+
+SHAPES = [(5,), (3, 2), (700, 3), (300, 8), (5, 61, 24), (3, 50, 130), (70, 1_001), (9, 9_001)]
+
+
+def random_rows(seed, finish):
+    """Maps and folds of the last axes. Some values are kept, and the others are let go."""
+    pick, rng = random.Random(seed), np.random.default_rng(seed)
+    shape = pick.choice(SHAPES)
+    dtype = pick.choice([mx.float32] * 3 + [mx.float64, mx.float16, mx.int8])
+    axes = (-2, -1) if len(shape) == 3 and pick.random() < 0.3 else -1
+    ways = [dense, pick.choice([dense, padded, stepped, flipped, transposed]), row, column]
+    inputs = [way((rng.random(shape) * 4).astype(numpy_dtype(dtype)))[1] for way in ways]
+    values = [finish(inputs[0] + inputs[1]) if seed % 2 else inputs[0]]
+    for _ in range(pick.randint(3, 24)):
+        a, b = pick.choice(values[-3:]), pick.choice(values + inputs)
+        if (kind := pick.randrange(8)) < 3:
+            fold = pick.choice([mx.sum, mx.sum, mx.max, mx.min, mx.mean, mx.any])
+            terms = finish(a * b) if kind == 0 else pick.choice(values)
+            if terms.shape == shape:
+                values.append(finish(fold(finish(terms + values[0]), axes, keepdims=True)))
+        elif kind == 3:
+            values.append(finish(pick.choice([mx.tanh, mx.abs, mx.sigmoid])(a)))
+        else:
+            values.append(finish(pick.choice([mx.add, mx.subtract, mx.maximum])(a, b)))
+    return [a for a in values if pick.random() < 0.15] + values[-2:]
+
+
+@pytest.mark.parametrize("batch", range(4))
+def test_random_row_programs_keep_their_bits(cpu, batch):
+    row_stages = 0
+    for seed in range(batch, 600, 4):
+        fused = random_rows(seed, lambda a: a)
+        row_stages += stages_of(fused)[0].count("rows")
+        for ours, apart in zip(fused, random_rows(seed, evaluated), strict=True):
+            assert_same(ours, to_numpy(apart), context=f"seed {seed}")
+    assert row_stages > 75
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1, 2, (0, 2), (1, 2)], ids=str)
+def test_a_sum_does_not_depend_on_what_is_fused_into_it(cpu, axis):
+    for shape in [(2, 5_003, 3), (131, 7, 90), (70, 2, 2_500)]:
+        x, scale = operands(shape)
+        terms = lambda x=x, scale=scale: (x.astype(mx.float64) * scale).astype(mx.float32)  # noqa: E731
+        fused = terms().sum(axis)
+        assert_same(fused, to_numpy(evaluated(terms()).sum(axis)))
