@@ -140,8 +140,21 @@ ROWS = [
     softmax_row("softmax", "softmax of rows", USUAL),
     softmax_row("softmax-short-rows", "softmax, rows of 2 to 64", SHORT),
     softmax_row("softmax-long-rows", f"softmax, rows of {VOCABULARY:,}", LONG),
-    row("logsumexp", "logsumexp of rows", USUAL, call("logsumexp", -1), numpy=logsumexp, jax=logsumexp),
-    row("var-rows", "var of rows", USUAL, call("var", -1), torch=lambda _, x: x.var(-1, correction=0)),
+    row(
+        "logsumexp",
+        "logsumexp of rows",
+        USUAL,
+        call("logsumexp", -1),
+        numpy=logsumexp,
+        jax=logsumexp,
+    ),
+    row(
+        "var-rows",
+        "var of rows",
+        USUAL,
+        call("var", -1),
+        torch=lambda _, x: x.var(-1, correction=0),
+    ),
     row(
         "layer-norm",
         "layer norm, from plain ops",
@@ -161,7 +174,9 @@ ROWS = [
         "cross-entropy, from plain ops",
         logits_and_labels,
         cross_entropy,
-        torch=lambda torch, x, labels: torch.nn.functional.cross_entropy(x, labels.long(), reduction="none"),
+        torch=lambda torch, x, labels: torch.nn.functional.cross_entropy(
+            x, labels.long(), reduction="none"
+        ),
     ),
     row(
         "median-rows",

@@ -149,7 +149,8 @@ void Chain::link() {
   };
   for (const TileProgram::Transfer& load : program_.loads) {
     const bool floats = load.operand->dtype != bool_;
-    if (program_.memory_bound && !program_.loop.in_ranges && floats && load.access.kind == Access::Kind::dense) {
+    if (program_.memory_bound && !program_.loop.in_ranges && floats &&
+        load.access.kind == Access::Kind::dense) {
       links_.push_back({set_->prefetch, operand(load.value)});
     }
   }

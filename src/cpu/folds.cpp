@@ -106,7 +106,8 @@ class Loops {
   static HWY_INLINE V along(const T* in, size_t length) {
     V total = L::get(in);
     size_t i = kWidth;
-    for (; i + 4 * kWidth <= length; i += 4 * kWidth) total = L::combine(total, four(in + i, kWidth));
+    for (; i + 4 * kWidth <= length; i += 4 * kWidth)
+      total = L::combine(total, four(in + i, kWidth));
     for (; i + kWidth <= length; i += kWidth) total = L::combine(total, L::get(in + i));
     return total;
   }
@@ -144,7 +145,8 @@ class Loops {
         }
       }
       for (; lanes > 1; lanes /= 2) {
-        for (size_t i = 0; i < vectors / 2; ++i) level[i] = L::halve(level[2 * i], level[2 * i + 1]);
+        for (size_t i = 0; i < vectors / 2; ++i)
+          level[i] = L::halve(level[2 * i], level[2 * i + 1]);
         if (vectors % 2 == 1) level[vectors / 2] = L::halve(level[vectors - 1], neutral);
         vectors = (vectors + 1) / 2;
       }

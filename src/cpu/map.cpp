@@ -28,9 +28,9 @@ void run(const Stage& stage, const MapStage& map) {
   const int64_t item_work = tiling.tile() * tiling.panel_rows * work_per_element(map.program);
   const int64_t grain = std::max(ceil_div(kTaskWork, item_work), tiling.items / kMaxTasks);
   for_each_task<Interpreter>(executable, ceil_div(tiling.items, grain),
-                        [&](Interpreter& each, int64_t task) {
-                          each.store(task * grain, std::min(tiling.items, (task + 1) * grain));
-                        });
+                             [&](Interpreter& each, int64_t task) {
+                               each.store(task * grain, std::min(tiling.items, (task + 1) * grain));
+                             });
 }
 
 }  // namespace wootz::cpu

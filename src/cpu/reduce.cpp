@@ -39,7 +39,8 @@ class Level {
     const Memory winners =
         positions != nullptr ? allocate_host(outer_ * inner_ * sizeof(uint32_t)) : Memory();
     Level(folds_, terms, outer_, segments_, inner_).run(out, winners.data<uint32_t>());
-    if (positions != nullptr) locate(positions, out, winners.data<uint32_t>(), offsets.data<uint32_t>());
+    if (positions != nullptr)
+      locate(positions, out, winners.data<uint32_t>(), offsets.data<uint32_t>());
   }
 
  private:
@@ -62,9 +63,11 @@ class Level {
   void fold(std::byte* out, uint32_t* where) const {
     const auto from = [where](int64_t i) { return where != nullptr ? where + i : nullptr; };
     if (inner_ == 1) {
-      return share(outer_ * segments_, segment_, [&](Terms::Reader& reader, int64_t first, int64_t last) {
-        fold_row_segments(folds_, reader, size_, length_, first, last, out + first * size_, from(first));
-      });
+      return share(outer_ * segments_, segment_,
+                   [&](Terms::Reader& reader, int64_t first, int64_t last) {
+                     fold_row_segments(folds_, reader, size_, length_, first, last,
+                                       out + first * size_, from(first));
+                   });
     }
     const int64_t even = ceil_div(inner_, ceil_div(inner_ * size_, kStripBytes));
     const int64_t strip = std::min(inner_, ceil_div(even, 64) * 64);
@@ -91,8 +94,8 @@ class Level {
                                                            : 1;
     for (int64_t line = 0; line < lines; line += at_once) {
       const int64_t count = std::min(at_once, lines - line);
-      fold_lines(out, where, reader.read(start + line * inner_, (count - 1) * inner_ + width), count,
-                 width, line);
+      fold_lines(out, where, reader.read(start + line * inner_, (count - 1) * inner_ + width),
+                 count, width, line);
     }
   }
 
@@ -122,21 +125,23 @@ class Level {
   template <class P>
   void locate(P* positions, const std::byte* extremes, const uint32_t* winners,
               const uint32_t* offsets) const {
-    share(outer_, inner_ == 1 ? segment_ : inner_, [&](Terms::Reader& reader, int64_t first, int64_t last) {
-      for (int64_t o = first; o < last; ++o) {
-        for (int64_t i = 0, to = o * inner_; i < inner_; ++i, ++to) {
-          const int64_t start = winners[to] * segment_;
-          uint32_t offset = 0;
-          if (inner_ == 1) {
-            const int64_t count = std::min(segment_, length_ - start);
-            folds_.find(&offset, extremes + o * size_, reader.read(o * length_ + start, count), 1, count);
-          } else {
-            offset = offsets[(o * segments_ + winners[to]) * inner_ + i];
-          }
-          positions[to] = start + offset;
-        }
-      }
-    });
+    share(outer_, inner_ == 1 ? segment_ : inner_,
+          [&](Terms::Reader& reader, int64_t first, int64_t last) {
+            for (int64_t o = first; o < last; ++o) {
+              for (int64_t i = 0, to = o * inner_; i < inner_; ++i, ++to) {
+                const int64_t start = winners[to] * segment_;
+                uint32_t offset = 0;
+                if (inner_ == 1) {
+                  const int64_t count = std::min(segment_, length_ - start);
+                  folds_.find(&offset, extremes + o * size_,
+                              reader.read(o * length_ + start, count), 1, count);
+                } else {
+                  offset = offsets[(o * segments_ + winners[to]) * inner_ + i];
+                }
+                positions[to] = start + offset;
+              }
+            }
+          });
   }
 
   const Folds& folds_;

@@ -75,7 +75,8 @@ Schedule::Schedule(const Stage& stage, const RowStage& work)
     const Executable* executable = nullptr;
     if (pass.reduce) {
       const Op op = pass.reduce->op;
-      executable = lowered.terms.emplace(pass.shape, pass.inputs, pass.program, op, unit).executable();
+      executable =
+          lowered.terms.emplace(pass.shape, pass.inputs, pass.program, op, unit).executable();
       lowered.folds = folds_for(op, lowered.terms->dtype());
       ++steps;
     } else {
@@ -85,7 +86,8 @@ Schedule::Schedule(const Stage& stage, const RowStage& work)
       }
       streams |= around;
       executable = &lowered.map.emplace(
-          Loop{pass.shape, pass.inputs, pass.outputs, true, unit, block * unit, around}, pass.program);
+          Loop{pass.shape, pass.inputs, pass.outputs, true, unit, block * unit, around},
+          pass.program);
     }
     if (executable == nullptr || pass.per_row) continue;
     steps += executable->chain.links().empty() ? std::ssize(executable->tiles.steps) : 1;
@@ -120,7 +122,8 @@ class Worker {
     int64_t bytes = lines(schedule.block * (schedule.segments + 1) * sizeof(uint64_t));
     for (int i = 0; i < std::ssize(schedule.work.values); ++i) {
       offsets_.push_back(bytes);
-      if (schedule.work.values[i].output < 0) bytes += lines(schedule.block * schedule.row_bytes(i));
+      if (schedule.work.values[i].output < 0)
+        bytes += lines(schedule.block * schedule.row_bytes(i));
     }
     scratch_ = allocate_host(bytes);
     lookahead_.steps = schedule.steps;
@@ -128,7 +131,8 @@ class Worker {
       const Pass& pass = schedule.work.passes[i];
       Lookahead* lookahead = pass.per_row || schedule.dense_inputs.empty() ? nullptr : &lookahead_;
       if (pass.reduce) {
-        connect(passes_[i].terms.emplace(*schedule.passes[i].terms, lookahead), pass, Source::input);
+        connect(passes_[i].terms.emplace(*schedule.passes[i].terms, lookahead), pass,
+                Source::input);
       } else {
         connect(passes_[i].map.emplace(*schedule.passes[i].map, lookahead), pass, Source::input);
       }
@@ -163,7 +167,8 @@ class Worker {
     for (size_t i = 0; i < pass.sources.size(); ++i) {
       const auto [kind, index] = pass.sources[i];
       if (kind != wanted) continue;
-      runner.set_input(i, kind == Source::value ? origin(index) : schedule_.stage.inputs[index].data);
+      runner.set_input(i,
+                       kind == Source::value ? origin(index) : schedule_.stage.inputs[index].data);
     }
   }
 
@@ -224,9 +229,10 @@ void run(const Stage& stage, const RowStage& rows) {
   const int64_t grain =
       schedule.block *
       std::max(ceil_div(kTaskElements, schedule.block * schedule.length), blocks / kMaxTasks);
-  for_each_task<Worker>(schedule, ceil_div(schedule.rows, grain), [&](Worker& worker, int64_t task) {
-    worker.run(task * grain, std::min(schedule.rows, (task + 1) * grain));
-  });
+  for_each_task<Worker>(schedule, ceil_div(schedule.rows, grain),
+                        [&](Worker& worker, int64_t task) {
+                          worker.run(task * grain, std::min(schedule.rows, (task + 1) * grain));
+                        });
 }
 
 }  // namespace wootz::cpu

@@ -46,7 +46,8 @@ class Prefixes<op, T, Total, L, true> {
     hwy::MakeSigned<Total> lanes[kWidth];
     for (int step = 0; step < kSteps; ++step) {
       const int shift = 1 << step;
-      for (int i = 0; i < kWidth; ++i) lanes[i] = (scan.reverse ? i + shift : i - shift) & (kWidth - 1);
+      for (int i = 0; i < kWidth; ++i)
+        lanes[i] = (scan.reverse ? i + shift : i - shift) & (kWidth - 1);
       earlier_[step] = hn::SetTableIndices(Tag<Total>(), lanes);
       leading_[step] = scan.reverse ? hn::Not(L::first(kWidth - shift)) : L::first(shift);
     }
@@ -84,7 +85,8 @@ class Prefixes<op, T, Total, L, true> {
  private:
   static constexpr int kWidth = L::kWidth;
   static constexpr int kSteps = std::countr_zero(L::kWidth);
-  using Indices = decltype(hn::SetTableIndices(Tag<Total>(), std::declval<hwy::MakeSigned<Total>*>()));
+  using Indices =
+      decltype(hn::SetTableIndices(Tag<Total>(), std::declval<hwy::MakeSigned<Total>*>()));
 
   Scan scan_;
   Indices earlier_[kSteps];
@@ -110,7 +112,8 @@ class Scanner {
         inner_(stage.shape[2]),
         width_(strip_width(inner_)),
         strips_(ceil_div(inner_, width_)),
-        rows_(outer_ * strips_ >= kEnoughPieces ? length_ : std::min(length_, 2 * kTaskElements / width_)),
+        rows_(outer_ * strips_ >= kEnoughPieces ? length_
+                                                : std::min(length_, 2 * kTaskElements / width_)),
         segments_(ceil_div(length_, rows_)) {}
 
   void run() {
@@ -162,7 +165,8 @@ class Scanner {
       const int64_t at = row * length_ + (scan_.reverse ? length_ - 1 - first : first);
       const T* in = in_ + at;
       T* out = out_ + at;
-      Total running = writes && starts != nullptr ? starts[piece] : scalar::identity<Formula, Total>();
+      Total running =
+          writes && starts != nullptr ? starts[piece] : scalar::identity<Formula, Total>();
       for (int64_t i = prefixes.template run<writes>(in, out, count, running); i < count; ++i) {
         running = advance<writes>(running, in + i * step, out + i * step, inclusive);
       }
@@ -207,7 +211,8 @@ class Scanner {
         if constexpr (writes) __builtin_prefetch(out + 2 * step + i);
       }
 #pragma omp simd
-      for (int64_t i = 0; i < width; ++i) running[i] = advance<writes>(running[i], in + i, out + i, true);
+      for (int64_t i = 0; i < width; ++i)
+        running[i] = advance<writes>(running[i], in + i, out + i, true);
     }
     if constexpr (!writes) std::copy_n(running, width_, start);
   }
@@ -239,7 +244,9 @@ namespace wootz::cpu {
 
 HWY_EXPORT(run_scan);
 
-void run(const Stage& stage, const ScanStage& scan) { HWY_DYNAMIC_DISPATCH(run_scan)(stage, scan.scan); }
+void run(const Stage& stage, const ScanStage& scan) {
+  HWY_DYNAMIC_DISPATCH(run_scan)(stage, scan.scan);
+}
 
 }  // namespace wootz::cpu
 #endif

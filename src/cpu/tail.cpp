@@ -19,7 +19,8 @@ void finish_tail(Kernel kernel, KernelShape shape, void* out, const void* const*
     for (int i = 0; i < 3 && shape.arg_bytes[i] > 0; ++i) {
       vectors[i] = (uniform >> i & 1) != 0 ? args[i] : tail_of(i);
     }
-    return kernel(static_cast<std::byte*>(out) + done * shape.out_bytes, vectors, uniform, shape.block);
+    return kernel(static_cast<std::byte*>(out) + done * shape.out_bytes, vectors, uniform,
+                  shape.block);
   }
   alignas(64) std::byte padded[4][kSplatBytes];
   std::memset(padded, 0x3c, sizeof padded);  // An ordinary number in every float type.

@@ -95,7 +95,8 @@ void TileProgram::add_values() {
     } else if (instruction.op == Op::Load || instruction.op == Op::Position) {
       const Operand& input = loop.inputs[instruction.args[0]];
       const bool counts = instruction.op == Op::Position;
-      loads.push_back({&input, tiling.access(input, counts ? Tiling::Use::position : Tiling::Use::load),
+      loads.push_back({&input,
+                       tiling.access(input, counts ? Tiling::Use::position : Tiling::Use::load),
                        static_cast<uint16_t>(i), counts});
       const Access::Kind kind = counts ? Access::Kind::runs : loads.back().access.kind;
       const size_t tile = tiling.tile() * size_of(input.dtype);
@@ -191,8 +192,10 @@ void TileProgram::add_steps() {
     }
     // A donated input's lines are in the cache already, and must be read before they are written.
     const int made = values[result.value].made;
-    const auto* donor = loop.in_ranges ? loads.end() : std::ranges::find(loads, result.operand->data,
-                                         [](const Transfer& load) { return load.operand->data; });
+    const auto* donor =
+        loop.in_ranges ? loads.end()
+                       : std::ranges::find(loads, result.operand->data,
+                                           [](const Transfer& load) { return load.operand->data; });
     result.streams = result.in_place && memory_bound && donor == loads.end() &&
                      (tiling.panel_axis < 0 || tiling.tile() * size_of(dtype) >= kMinStreamedRow);
     result.in_place &= made >= 0 && !result.streams &&

@@ -43,7 +43,7 @@ struct TileProgram {
   const Loop loop;
   const Program& program;
   const bool memory_bound;  ///< Whether it is too large for the cache, so outputs go around it.
-  const bool plain;  ///< Whether it should run as a chain.
+  const bool plain;         ///< Whether it should run as a chain.
   const Tiling tiling;
   SmallVector<Value, 16> values;
   SmallVector<Transfer, 4> loads;

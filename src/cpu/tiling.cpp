@@ -44,9 +44,10 @@ Tiling::Tiling(const Loop& loop, int64_t capacity)
       }
     }
   }
-  while (axis > panel_axis + 1 && 2 * block * shape[axis] <= capacity && loop.unit % (block * shape[axis]) == 0) {
- block *= shape[axis--];
-}
+  while (axis > panel_axis + 1 && 2 * block * shape[axis] <= capacity &&
+         loop.unit % (block * shape[axis]) == 0) {
+    block *= shape[axis--];
+  }
   // Tiles of whole cache lines and vectors, where the capacity allows.
   int64_t unit = 64 >> std::min(std::countr_zero(static_cast<uint64_t>(block)), 6);
   chunk = capacity / block;

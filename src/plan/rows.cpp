@@ -104,8 +104,8 @@ class Group {
              output.buffer->bytes == points(stage) * size_of(output.dtype);
     };
     return std::holds_alternative<MapStage>(stage.work) &&
-           (is_per_row(stage) ||
-            (points(stage) == rows_ * length_ && std::ranges::none_of(stage.inputs, is_transposed))) &&
+           (is_per_row(stage) || (points(stage) == rows_ * length_ &&
+                                  std::ranges::none_of(stage.inputs, is_transposed))) &&
            std::ranges::all_of(stage.outputs, fills_buffer);
   }
 

@@ -59,11 +59,11 @@ struct ReduceStage {
   int64_t inner;
 };
 
-/// Maps and reductions over the same rows. The shape is [rows, length]. Each row of a pass reads only
-/// the same row of earlier passes' values, so a back end can take a few rows through every pass and
-/// keep those values in its cache. The bits are those of the passes run as stages of their own.
-/// The stage's inputs only name memory, which each pass walks with its own strides. Outputs are
-/// dense and distinct from them.
+/// Maps and reductions over the same rows. The shape is [rows, length]. Each row of a pass reads
+/// only the same row of earlier passes' values, so a back end can take a few rows through every
+/// pass and keep those values in its cache. The bits are those of the passes run as stages of their
+/// own. The stage's inputs only name memory, which each pass walks with its own strides. Outputs
+/// are dense and distinct from them.
 struct RowStage {
   /// A result of a pass: a dense [rows, length], or [rows].
   struct Value {
@@ -76,8 +76,8 @@ struct RowStage {
     Kind kind;
     int index;
   };
-  /// A map or, with `reduce`, a fold of each row. Its shape is collapsed, and has the stage's points
-  /// in row-major order or, if `per_row`, one for each row. Its operands have no buffers.
+  /// A map or, with `reduce`, a fold of each row. Its shape is collapsed, and has the stage's
+  /// points in row-major order or, if `per_row`, one for each row. Its operands have no buffers.
   struct Pass {
     Program program;
     std::optional<Reduce> reduce;
@@ -134,7 +134,8 @@ struct RoutineStage {
 };
 
 struct Stage {
-  std::variant<MapStage, ReduceStage, RowStage, ScanStage, GatherStage, ScatterStage, SortStage, RoutineStage>
+  std::variant<MapStage, ReduceStage, RowStage, ScanStage, GatherStage, ScatterStage, SortStage,
+               RoutineStage>
       work;
   Device device;
   Shape shape;

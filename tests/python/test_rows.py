@@ -40,7 +40,9 @@ def rms_norm(x, scale):
 
 def operands(shape=(7, 43, 203), dtype=mx.float32):
     rng = generator("rows")
-    return [evaluated(from_numpy(rng.random(s, np.float32)).astype(dtype)) for s in (shape, shape[-1])]
+    return [
+        evaluated(from_numpy(rng.random(s, np.float32)).astype(dtype)) for s in (shape, shape[-1])
+    ]
 
 
 @pytest.mark.parametrize("dtype", [mx.float32, mx.bfloat16], ids=str)

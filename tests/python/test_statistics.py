@@ -40,7 +40,9 @@ def sample(dtype, shape):
 
 def assert_close(actual, expected, dtype, error):
     assert (actual.dtype, actual.shape) == (dtype, np.shape(expected))
-    np.testing.assert_allclose(to_numpy(actual).astype(expected.dtype), expected, error, error / 1e3)
+    np.testing.assert_allclose(
+        to_numpy(actual).astype(expected.dtype), expected, error, error / 1e3
+    )
 
 
 @each_type
