@@ -1,6 +1,7 @@
 #include "cpu/convolution/loops.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/threads.h"
@@ -24,6 +25,12 @@ constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
 // The most filters of a tile with four vectors for each.
 constexpr int kMostFilters = HWY_TARGET == HWY_AVX3 ? 4 : 3;
 
+template <class D, class V, int kCount>
+HWY_INLINE void clear(D d, V (&totals)[kCount]) {
+#pragma GCC unroll 16
+  for (V& total : totals) total = hn::Zero(d);
+}
+
 // A last tile of pixels repeats one, and a last vector of filters overlaps the one before.
 template <class T>
 void over_filters(const Sums& sums, std::span<const int64_t> pixels, const int64_t* targets) {
@@ -42,7 +49,7 @@ void over_filters(const Sums& sums, std::span<const int64_t> pixels, const int64
       const int64_t filter = std::min(next, job.filters - kLanes<T>);
       const T* weights = reinterpret_cast<const T*>(job.weights) + filter;
       hn::Vec<decltype(d)> totals[kPixels];
-      WOOTZ_EACH(p, kPixels) totals[p] = hn::Zero(d);
+      clear(d, totals);
       for (const int64_t run : job.runs) {
         const auto weight = hn::LoadU(d, std::exchange(weights, weights + job.weight_step));
         const int64_t at = run + filter;
@@ -85,7 +92,7 @@ void over_filters_in_lines(const Sums& sums, std::span<const int64_t> pixels,
         const T* weights = reinterpret_cast<const T*>(job.weights) + filter;
         const T* start = reinterpret_cast<const T*>(job.input) + pixel + first * step + filter;
         hn::Vec<decltype(d)> totals[kLinePixels];
-        WOOTZ_EACH(p, kLinePixels) totals[p] = hn::Zero(d);
+        clear(d, totals);
         for (size_t run = 0; run < job.runs.size(); run += line.taps) {
           const T* input = start + job.runs[run];
           int64_t left = line.taps;
@@ -187,11 +194,8 @@ void in_tiles(const Sums& sums, Args... args) {
   int64_t filter = 0;
   for (int64_t tiles = ceil_div(sums.filters, kMostFilters); tiles > 0; --tiles) {
     const int64_t count = (sums.filters - filter) / tiles;
-    const auto run = count == 1   ? Loop::template run<1>
-                     : count == 2 ? Loop::template run<2>
-                     : count == 3 ? Loop::template run<3>
-                                  : Loop::template run<kMostFilters>;
-    run(sums, std::exchange(filter, filter + count), args...);
+    constexpr std::array kRuns = {Loop::template run<1>, Loop::template run<2>, Loop::template run<3>, Loop::template run<kMostFilters>};
+    kRuns[count - 1](sums, std::exchange(filter, filter + count), args...);
   }
 }
 
