@@ -237,6 +237,12 @@ def test_empty_operands_give_zeros(input_shape, weight_shape, shape):
     np.testing.assert_array_equal(result, np.zeros(shape, np.float32), strict=True)
 
 
+@pytest.mark.parametrize("scales", [(2.0**-130, 2.0**100), (2.0**100, 2.0**-130), (2.0**-66,) * 2])
+def test_bfloat16_keeps_subnormals(scales):
+    x, w = np.full((1, 60, 8), scales[0]), np.full((32, 2, 8), scales[1])
+    check(mx.conv1d, x, w, correlate(x, w), mx.bfloat16)
+
+
 def test_dtypes_promote():
     x = mx.ones((1, 5, 2), mx.float16)
     assert mx.conv1d(x, mx.ones((3, 2, 2), mx.bfloat16)).dtype == mx.float32

@@ -194,7 +194,8 @@ void in_tiles(const Sums& sums, Args... args) {
   int64_t filter = 0;
   for (int64_t tiles = ceil_div(sums.filters, kMostFilters); tiles > 0; --tiles) {
     const int64_t count = (sums.filters - filter) / tiles;
-    constexpr std::array kRuns = {Loop::template run<1>, Loop::template run<2>, Loop::template run<3>, Loop::template run<kMostFilters>};
+    constexpr std::array kRuns = {Loop::template run<1>, Loop::template run<2>,
+                                  Loop::template run<3>, Loop::template run<kMostFilters>};
     kRuns[count - 1](sums, std::exchange(filter, filter + count), args...);
   }
 }

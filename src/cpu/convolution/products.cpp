@@ -1,7 +1,9 @@
 // An implicit matrix product. A row of the left operand is a pixel's patch, which the kernel reads
 // where it lies in the window, through a pointer to each of its runs.
 
-#include "cpu/convolution/loops.h"
+#include <atomic>
+#include <cstring>
+#include <span>
 #include "cpu/convolution/strategies.h"
 #include "cpu/convolution/task.h"
 #include "cpu/gemm/kernels.h"
@@ -38,17 +40,19 @@ bool is_even(const Problem& problem, const Box& box) {
 
 class Product {
  public:
-  explicit Product(const Problem& problem)
+  // With `pairs`, each lane of the problem is two bfloat16.
+  Product(const Problem& problem, const PairProducts* pairs)
       : problem_(problem),
-        kernels_(products(problem.lane())),
+        pairs_(pairs),
+        kernels_(pairs != nullptr ? pairs->products : products(problem.lane())),
         size_(problem.lane_size()),
         depth_(problem.depth()),
-        panels_(ceil_div(problem.filters, kernels_.panel)) {
-    const int64_t lanes = loops_for(problem.lane()).lanes;
-    width_ = std::min(kernels_.panel, ceil_div(problem.filters, lanes) * lanes);
-  }
+        panels_(ceil_div(problem.filters, kernels_.panel)),
+        width_(
+            std::min(kernels_.panel, ceil_div(problem.filters, kernels_.lanes) * kernels_.lanes)) {}
 
-  void run() {
+  // Gives up, and returns false, if pairs could lose a subnormal.
+  bool run() {
     const int64_t pixels = volume(problem_.outputs);
     const int64_t panel_work = depth_ * width_;
     const int64_t all_panels = problem_.groups * panels_;
@@ -72,20 +76,39 @@ class Product {
     const int64_t cuts = ceil_div(panels_, step);
     run_tasks<Space>(
         windows * cuts, pixels * all_panels * panel_work, [&](int64_t task, Space& space) {
+          if (!is_exact()) return;
           const int64_t window = task / cuts;
           const int64_t group = window % problem_.groups;
           const Box outputs = boxes[window / problem_.groups];
           if (std::exchange(space.window_task, window) != window) {
             space.window.read(problem_, outputs, group * problem_.channels, problem_.channels,
-                              {.borrow = problem_.groups == 1, .merge = true});
+                              {.borrow = problem_.groups == 1 && pairs_ == nullptr, .merge = true});
+            make_pairs(space.window.copy(), space.window.pixels * problem_.channels,
+                       input_exponent_);
           }
           const int64_t first = task % cuts * step * kernels_.panel;
           multiply(outputs, group, first, std::min(step * kernels_.panel, problem_.filters - first),
                    space);
         });
+    return is_exact();
   }
 
  private:
+  bool is_exact() const { return pairs_are_exact(input_exponent_, weight_exponent_); }
+
+  void make_pairs(std::byte* lanes, int64_t count, std::atomic<int>& least) const {
+    if (pairs_ == nullptr) return;
+    const int exponent = pairs_->pair_neighbours(reinterpret_cast<uint32_t*>(lanes), count);
+    for (int seen = least; exponent < seen && !least.compare_exchange_weak(seen, exponent);) {
+    }
+  }
+
+  void pack(std::byte* panels, Matrix filters, int64_t depth, int64_t columns) {
+    const int64_t lanes = ceil_div(columns, width_) * width_ * depth;
+    if (pairs_ != nullptr && columns % width_ != 0) std::memset(panels, 0, lanes * size_);
+    pack_panels(problem_.lane(), panels, filters, depth, columns, width_);
+    make_pairs(panels, lanes, weight_exponent_);
+  }
   void pack_all() {
     const int64_t count = problem_.groups * panels_;
     const int64_t bytes = depth_ * width_ * size_;
@@ -98,13 +121,12 @@ class Product {
             const int64_t columns = std::min(width_, problem_.filters - first);
             const auto filters =
                 read_filters(problem_, i / panels_ * problem_.filters + first, columns, scratch);
-            pack_panels(problem_.lane(), packed_.data() + i * bytes,
-                        {filters.data, 1, filters.step}, depth_, columns, width_);
+            pack(packed_.data() + i * bytes, {filters.data, 1, filters.step}, depth_, columns);
           }
         });
   }
 
-  void multiply(const Box& box, int64_t group, int64_t first, int64_t count, Space& space) const {
+  void multiply(const Box& box, int64_t group, int64_t first, int64_t count, Space& space) {
     const int64_t filter = group * problem_.filters + first;
     const bool direct = problem_.output_dtype == problem_.lane() && is_even(problem_, box);
     std::byte* sums = direct ? output_at(problem_, box, filter)
@@ -133,9 +155,8 @@ class Product {
         } else {
           std::byte* panels =
               space.panels.reserve(ceil_div(strip.columns, width_) * depth * width_ * size_);
-          pack_panels(problem_.lane(), panels,
-                      Matrix{filters.data, 1, filters.step}.from(term, column, size_), depth,
-                      strip.columns, width_);
+          pack(panels, Matrix{filters.data, 1, filters.step}.from(term, column, size_), depth,
+               strip.columns);
           strip.b = panels;
         }
         run_strips(strip, volume(box.count), space, sums + column * size_, term > 0);
@@ -190,25 +211,50 @@ class Product {
     for (int64_t row = 0; row < pixels; row += strip.rows) {
       // A strip of one or two rows has too few sums to hide their latency.
       const int64_t left = pixels - row;
-      strip.rows = left <= kStripRows ? left : left <= kStripRows + 2 ? 4 : kStripRows;
+      const bool tall = left >= kTallRows && strip.columns <= kernels_.lanes;
+      strip.rows = tall                     ? kTallRows
+                   : left <= kStripRows     ? left
+                   : left <= kStripRows + 2 ? 4
+                                            : kStripRows;
       strip.a = space.rows.data() + row * strip.pieces;
       strip.c = sums + row * strip.c_stride * size_;
       strip.addend = accumulate ? strip.c : nullptr;
-      kernels_.panels(strip);
+      (tall ? kernels_.tall : kernels_.panels)(strip);
     }
   }
 
   const Problem& problem_;
+  const PairProducts* pairs_;
   const Products& kernels_;
   int64_t size_;
   int64_t depth_;
   int64_t panels_;  // In a group.
   int64_t width_;   // Of a panel.
   Memory packed_;   // Every panel, if tasks share them.
+  // The least that pairs have had so far.
+  std::atomic<int> input_exponent_ = UINT8_MAX;
+  std::atomic<int> weight_exponent_ = UINT8_MAX;
 };
+
+// The same problem with each two channels of bfloat16 as one lane, which is moved as a float32.
+Problem in_pairs(Problem problem) {
+  problem.dtype = float32;
+  problem.channels /= 2;
+  problem.filter_step /= 2;
+  for (int64_t& step : problem.input_steps) step /= 2;
+  for (int64_t& step : problem.weight_steps) step /= 2;
+  return problem;
+}
 
 }  // namespace
 
-void by_products(const Problem& problem) { Product(problem).run(); }
+void by_products(const Problem& problem) {
+  const uintptr_t addresses =
+      reinterpret_cast<uintptr_t>(problem.input) | reinterpret_cast<uintptr_t>(problem.weight);
+  const bool paired = problem.dtype == bfloat16 && problem.channels % 2 == 0 &&
+                      addresses % 4 == 0 && pair_products() != nullptr;
+  if (!paired || !Product(in_pairs(problem), pair_products()).run())
+    Product(problem, nullptr).run();
+}
 
 }  // namespace wootz::cpu::convolution

@@ -117,15 +117,14 @@ void Window::read(const Problem& problem, const Box& box, int64_t first, int64_t
   const Index between = dense_steps(layout.pieces, volume(layout.length) * channels);
   pixels = volume(layout.pieces) * volume(layout.length);
   const int64_t bytes = pixels * channels * problem.lane_size();
-  std::byte* copy = copy_.reserve(bytes + kSlack);
-  std::memset(copy + bytes, 0, kSlack);
-  data = copy;
+  data = copy_.reserve(bytes + kSlack);
+  std::memset(copy() + bytes, 0, kSlack);
   for_each_line(layout.pieces, [&](Index piece) {
     for (; piece[kLast] < layout.pieces[kLast]; ++piece[kLast]) {
       Index start = origin;
       for (int axis = 0; axis < kAxes; ++axis) start[axis] += piece[axis] * problem.dilation[axis];
       copy_piece(problem, layout, start, input, channels,
-                 copy + dot(piece, between) * problem.lane_size());
+                 copy() + dot(piece, between) * problem.lane_size());
     }
   });
 

@@ -26,6 +26,9 @@ class Window {
 
   static constexpr int64_t kSlack = 1024;
 
+  /// `data`, if it is a copy.
+  std::byte* copy() { return copy_.reserve(0); }
+
   const std::byte* data = nullptr;
   Index steps{};
   std::vector<int64_t> runs;
