@@ -138,8 +138,11 @@ class Product {
     for_each_block(box, space, [&](int64_t term, int64_t pieces, int64_t length) {
       const int64_t depth = pieces * length;
       const int64_t step = ceil_div(kBlockBytes / size_, depth * width_) * width_;
-      for (int64_t column = 0; column < count; column += step) {
-        Strip strip{.columns = std::min(step, count - column),
+      for (int64_t column = 0, columns = 0; column < count; column += columns) {
+        columns = std::min(step, count - column);
+        // A last panel of one vector goes by itself, in tall strips.
+        if (columns > width_ && columns % width_ <= kernels_.lanes) columns -= columns % width_;
+        Strip strip{.columns = columns,
                     .depth = length,
                     .pieces = pieces,
                     .a_stride = pieces,
