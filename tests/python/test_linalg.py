@@ -14,7 +14,7 @@ import wootz.core as mx
 la = mx.linalg
 TYPES = [np.float32, np.float64, np.complex64]
 # One small matrix, full and partly full vectors of them, a panel, and several levels of blocks.
-SQUARES = [(1, 1), (3, 3), (37, 4, 4), (2, 5, 19, 19), (3, 29, 29), (2, 75, 75), (301, 301)]
+SQUARES = [(1, 1), (19, 2, 2), (150, 3, 3), (37, 4, 4), (2, 5, 19, 19), (3, 29, 29), (2, 75, 75), (301, 301)]
 OBLONGS = [(5, 1), (1, 5), (21, 7, 3), (21, 2, 6), (130, 45), (2, 40, 101)]
 each_type = pytest.mark.parametrize("dtype", TYPES, ids=lambda t: t.__name__)
 each_square = pytest.mark.parametrize("shape", SQUARES, ids=str)

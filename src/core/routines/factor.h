@@ -25,7 +25,7 @@ struct Factor {
     svd,                 ///< Real [k]; [m, m] and [n, n], or if thin [m, k] and [k, n].
     eigh,                ///< Real [n]; [n, n].
     eig,                 ///< complex64 [n]; complex64 [n, n].
-    cross,  ///< No factor: the cross products of two dense inputs of one shape [..., 3].
+    cross,  ///< No factor: the cross products of two real inputs of one shape [..., 3].
   };
   /// What `svd`, `eigh` and `eig` give after the values.
   enum class Vectors : uint8_t { none, thin, full };

@@ -123,10 +123,24 @@ class Group : Lanes<T> {
   void determinant(Matrix a) const {
     V* const swaps = list(0);
     L::lu(a, swaps, matrix(1, a.rows, 0));
+    // The plain product serves the lanes in which it never leaves the normal range.
+    V& product = *list(1);
+    product = L::set(1);
+    V least = product;
     for (int64_t j = 0; j < a.rows; ++j) {
       a(j, j) = hn::IfThenElse(swaps[j] == L::set(j), a(j, j), hn::Neg(a(j, j)));
+      product = product * a(j, j);
+      least = hn::Min(least, hn::Abs(product));
+    }
+    const bool plain = job_.work.kind == Kind::determinant;
+    const Mask normal = hn::And(least > L::set(L::Limits::min()), hn::IsFinite(product));
+    if (plain) {
+      product = hn::IfThenElseZero(normal, product);
+      std::copy_n(lanes(product), count_, job_.result(0, first_, 1).data);
+      if (hn::AllTrue(D(), normal)) return;
     }
     for (int64_t i = 0; i < count_; ++i) {
+      if (plain && lanes(product)[i] != 0) continue;
       job_.store_determinant(first_ + i, lanes(a(0, 0)) + i, (a.rows + 1) * kWidth, false);
     }
   }

@@ -5,6 +5,7 @@
 #include "core/shape.h"
 #include "core/threads.h"
 #include "cpu/linalg/elimination.h"
+#include "cpu/linalg/formulas.h"
 #include "cpu/linalg/job.h"
 #include "cpu/linalg/lanes.h"
 #include "cpu/linalg/lapack.h"
@@ -187,34 +188,31 @@ class Single {
 };
 
 template <class T>
-void cross(const Stage& stage) {
-  parallel_ranges(extent_product(stage.shape, 0, stage.shape.size() - 1), 1 << 13,
-                  [&](int64_t begin, int64_t end, int) {
-                    const T* __restrict a = reinterpret_cast<const T*>(stage.inputs[0].data);
-                    const T* __restrict b = reinterpret_cast<const T*>(stage.inputs[1].data);
-                    T* __restrict product = reinterpret_cast<T*>(stage.outputs[0].data);
-                    for (int64_t i = 3 * begin; i < 3 * end; i += 3) {
-                      product[i] = a[i + 1] * b[i + 2] - a[i + 2] * b[i + 1];
-                      product[i + 1] = a[i + 2] * b[i] - a[i] * b[i + 2];
-                      product[i + 2] = a[i] * b[i + 1] - a[i + 1] * b[i];
-                    }
-                  });
-}
-
-template <class T>
 void run(const Stage& stage, const RoutineStage& call, const Factor& work) {
-  if (work.kind == Kind::cross) return cross<T>(stage);
   const Shape& shape = call.shapes[0];
-  const bool solves = stage.inputs.size() == 2;
+  const bool binary = stage.inputs.size() == 2;
+  T* const a = reinterpret_cast<T*>(stage.inputs[0].data);
+  T* const b = binary ? reinterpret_cast<T*>(stage.inputs[1].data) : nullptr;
+  T* const output = reinterpret_cast<T*>(stage.outputs[0].data);
+  if constexpr (!kComplex<T>) {
+    if (work.kind == Kind::cross) {
+      return cross_products(a, b, output, extent_product(shape, 0, shape.size() - 1));
+    }
+  }
   const Job<T> job = {.work = work,
                       .caller = call.routine.caller,
                       .count = extent_product(shape, 0, shape.size() - 2),
                       .m = shape[shape.size() - 2],
                       .n = shape.back(),
-                      .sides = solves ? call.shapes[1].back() : 0,
-                      .a = reinterpret_cast<T*>(stage.inputs[0].data),
-                      .b = solves ? reinterpret_cast<T*>(stage.inputs[1].data) : nullptr,
+                      .sides = binary ? call.shapes[1].back() : 0,
+                      .a = a,
+                      .b = b,
                       .output = stage.outputs[0].data};
+  if constexpr (std::is_same_v<T, float>) {
+    if (work.kind == Kind::determinant && (job.n == 2 || job.n == 3)) {
+      return small_determinants(a, job.n, output, job.count);
+    }
+  }
   if constexpr (!kComplex<T>) {
     if (suits_lanes(job)) return run_in_lanes(job);
   }
