@@ -180,6 +180,12 @@ void untangle_row(Complex* to, const Complex* from, const Complex* twiddles, int
   if constexpr (kStep > 1) untangle_row<OneLane>(to, from, twiddles, last, begin, end);
 }
 
+void weigh(float* to, Slots slots, const float* from, std::span<const Complex> factors) {
+  for (size_t k = 0; k < factors.size(); ++k, from += kPointFloats) {
+    (Point::load(from) * Point::all(factors[k])).store(to + slots[2 * k]);
+  }
+}
+
 template <class D>
 void multiply(Complex* to, const Complex* a, const Complex* b, int64_t count) {
   using P = PointOf<D>;
@@ -193,7 +199,7 @@ void multiply(Complex* to, const Complex* a, const Complex* b, int64_t count) {
 
 }  // namespace
 
-Arithmetic target_arithmetic() { return {pass, untangle, untangle_row<Tag>, multiply<Tag>}; }
+Arithmetic target_arithmetic() { return {pass, untangle, untangle_row<Tag>, weigh, multiply<Tag>}; }
 
 }  // namespace wootz::cpu::fourier::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

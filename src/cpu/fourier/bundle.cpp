@@ -1,33 +1,15 @@
 #include "cpu/fourier/bundle.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <numbers>
+
+#include "core/memory.h"
 
 namespace wootz::cpu::fourier {
 namespace {
 
 // A part of a bundle this small stays in the first cache for all of its passes.
 constexpr int64_t kCachedFloats = 6 * 1024;
-
-// The radix of each pass, for the small factors of n. Large primes go first, where no twiddle
-// factors are needed.
-std::vector<int64_t> radices(int64_t n) {
-  std::vector<int64_t> found;
-  int twos = std::countr_zero(static_cast<uint64_t>(n));
-  n >>= twos;
-  while (twos > 0) {
-    const int bits = twos == 4 ? 2 : std::min(twos, 3);
-    found.push_back(int64_t{1} << bits);
-    twos -= bits;
-  }
-  for (int64_t prime = 3; prime <= std::min(n, kMaxRadix); prime += 2) {
-    for (; n % prime == 0; n /= prime) found.push_back(prime);
-  }
-  std::ranges::sort(found, std::greater());
-  return found;
-}
 
 Pass make_pass(int64_t radix, int64_t span) {
   Pass pass{radix, span};
@@ -43,38 +25,14 @@ Pass make_pass(int64_t radix, int64_t span) {
 // Where the passes expect point j: at its digits reversed.
 int64_t place(int64_t j, const std::vector<Pass>& passes) {
   int64_t found = 0;
-  for (auto pass = passes.rbegin(); pass != passes.rend(); ++pass) {
-    found += j % pass->radix * pass->span;
-    j /= pass->radix;
+  for (size_t i = passes.size(); i-- > 0;) {
+    found += j % passes[i].radix * passes[i].span;
+    j /= passes[i].radix;
   }
-  return found;
+  return passes.empty() ? j : found;
 }
 
 }  // namespace
-
-Complex root(int64_t k, int64_t n, bool inverse) {
-  const int64_t quarters = 4 * (k % n);
-  const double angle = std::numbers::pi / 2 * static_cast<double>(quarters % n) / n;
-  Complex z(static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle)));
-  for (int64_t turn = 0; turn < quarters / n; ++turn) z = {-z.imag(), z.real()};
-  return inverse ? z : std::conj(z);
-}
-
-std::vector<Complex> untangling_twiddles(const Problem& problem) {
-  std::vector<Complex> twiddles(problem.length / 4 + 1);
-  for (int64_t k = 0; k < std::ssize(twiddles); ++k) {
-    twiddles[k] = root(4 * k + problem.length, 4 * problem.length, problem.inverse);
-  }
-  return twiddles;
-}
-
-bool has_small_factors(int64_t n) {
-  n >>= std::countr_zero(static_cast<uint64_t>(n));
-  for (int64_t prime = 3; prime <= kMaxRadix && n > kMaxRadix; prime += 2) {
-    while (n % prime == 0) n /= prime;
-  }
-  return n <= kMaxRadix;
-}
 
 double bundle_cost(int64_t points) {
   double each = 8 + std::sqrt(points) / 8;  // Moving a point, which a larger bundle makes slower.
@@ -82,14 +40,49 @@ double bundle_cost(int64_t points) {
   return each * static_cast<double>(points);
 }
 
+struct BundlePlan::Convolver {
+  explicit Convolver(int64_t points)
+      : chirp(points, false, 16),
+        forward({chirp.padded(), false, false}),
+        backward({chirp.padded(), false, true}) {
+    const Memory bundle = allocate_host(forward.bundle_floats() * sizeof(float));
+    auto* filter = reinterpret_cast<float*>(chirp.filter.data());
+    const Lines line{Layout::rows, 0, 1};
+    forward.load(bundle.data<float>(), filter, line);
+    forward.store(bundle.data<float>(), filter, line, 1.0F / static_cast<float>(chirp.padded()));
+  }
+
+  // Each product also puts the points where the next transform expects them.
+  void run(float* bundle) const {
+    const auto weigh = arithmetic().weigh;
+    float* other = bundle + forward.bundle_floats();
+    std::fill_n(other, forward.bundle_floats(), 0.0F);
+    weigh(other, forward.input_slots_, bundle, chirp.factors);
+    forward.transform(other);
+    weigh(bundle, backward.input_slots_, other, chirp.filter);
+    backward.transform(bundle);
+    weigh(bundle, backward.output_slots_, bundle, chirp.factors);
+  }
+
+  Chirp chirp;
+  BundlePlan forward;
+  BundlePlan backward;
+};
+
+BundlePlan::~BundlePlan() = default;
+
 BundlePlan::BundlePlan(const Problem& problem) : problem_(problem) {
   const int64_t points = problem.points();
-  int64_t span = 1;
-  for (const int64_t radix : radices(points)) {
-    passes_.push_back(make_pass(radix, span));
-    span *= radix;
+  if (has_small_factors(points)) {
+    int64_t span = 1;
+    for (const int64_t radix : radices(points)) {
+      passes_.push_back(make_pass(radix, span));
+      span *= radix;
+    }
+  } else {
+    convolver_ = std::make_unique<Convolver>(points);
   }
-  if (problem.paired()) untangling_ = untangling_twiddles(problem);
+  if (problem.paired()) untangling_ = untangling_twiddles(problem.length, problem.inverse);
 
   // An odd number of reals takes a point each. The last term of a paired spectrum has a spare one.
   const bool odd = problem.real && !problem.paired();
@@ -97,7 +90,8 @@ BundlePlan::BundlePlan(const Problem& problem) : problem_(problem) {
   for (int64_t i = 0; i < problem.input_floats(); ++i) {
     const int64_t part = odd && !problem.inverse ? 2 * i : i;
     const int64_t j = part / 2;
-    const int64_t point = j == points ? j : place(problem.inverse ? points - j : j, passes_);
+    const int64_t point =
+        j == points ? j : place(problem.inverse ? (points - j) % points : j, passes_);
     input_slots_.push_back(static_cast<int32_t>((2 * point + part % 2) * lanes));
   }
   for (int64_t i = 0; i < problem.output_floats(); ++i) {
@@ -133,6 +127,11 @@ void BundlePlan::store(const float* bundle, float* to, const Lines& lines, float
   transfers_.store(bundle, output_slots_, to, lines, scale);
 }
 
+void BundlePlan::transform(float* bundle) const {
+  if (convolver_) return convolver_->run(bundle);
+  transform(bundle, passes_.size());
+}
+
 // Depth first, so that only the last passes over a large bundle leave the first cache.
 void BundlePlan::transform(float* bundle, size_t passes) const {
   if (passes == 0) return;
@@ -147,10 +146,17 @@ void BundlePlan::transform(float* bundle, size_t passes) const {
   arithmetic_.pass(bundle, points, last);
 }
 
+int64_t BundlePlan::bundle_floats() const {
+  if (convolver_) return 2 * convolver_->forward.bundle_floats();
+  return (problem_.points() + 1) * 2 * transfers_.lanes;
+}
+
 size_t BundlePlan::bytes() const {
   size_t factors = untangling_.size();
   for (const Pass& pass : passes_) factors += pass.twiddles.size() + pass.roots.size();
-  return factors * sizeof(Complex) + (input_slots_.size() + output_slots_.size()) * sizeof(int32_t);
+  const size_t slots = input_slots_.size() + output_slots_.size();
+  const size_t own = factors * sizeof(Complex) + slots * sizeof(int32_t);
+  return convolver_ ? own + convolver_->chirp.bytes() + 2 * convolver_->forward.bytes() : own;
 }
 
 }  // namespace wootz::cpu::fourier

@@ -62,6 +62,8 @@ struct Arithmetic {
   void (*untangle_row)(Complex* to, const Complex* from, const Complex* twiddles, int64_t last,
                        int64_t begin, int64_t end);
 
+  /// Multiplies each point of a bundle by a factor, into `slots`. It may work in place.
+  void (*weigh)(float* to, Slots slots, const float* from, std::span<const Complex> factors);
   void (*multiply)(Complex* to, const Complex* a, const Complex* b, int64_t count);
 };
 

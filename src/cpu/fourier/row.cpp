@@ -110,36 +110,19 @@ class FourStep final : public RowPlan {
   std::vector<Complex> by_point_;
 };
 
-// The first length from `least` that has only fast radices and fills the lanes of a four-step.
-int64_t fast_length(int64_t least) {
-  const int64_t unit = least < 1024 ? 64 : 256;
-  for (int64_t units = ceil_div(least, unit);; ++units) {
-    int64_t rest = units;
-    for (const int64_t prime : {2, 3, 5, 7}) {
-      while (rest % prime == 0) rest /= prime;
-    }
-    if (rest == 1) return units * unit;
-  }
-}
-
-// Bluestein's algorithm. Since 2jk = j^2 + k^2 - (k - j)^2, a transform is a convolution with a
-// chirp, which two transforms of any length from 2n - 1 compute.
-class Chirp final : public RowPlan {
+// A length with a large prime factor, transformed by Bluestein's algorithm.
+class Convolved final : public RowPlan {
  public:
-  Chirp(int64_t n, bool inverse)
-      : padded_(fast_length(2 * n - 1)),
+  // The units are those that fill the lanes of a four-step transform.
+  Convolved(int64_t n, bool inverse)
+      : chirp_(n, inverse, n < 512 ? 64 : 256),
+        padded_(chirp_.padded()),
         forward_(padded_, false),
-        backward_(padded_, true),
-        chirp_(n),
-        response_(padded_) {
-    for (int64_t j = 0, square = 0; j < n; square = (square + 2 * j + 1) % (2 * n), ++j) {
-      chirp_[j] = root(square, 2 * n, inverse);
-      response_[j] = response_[(padded_ - j) % padded_] = std::conj(chirp_[j]);
-    }
+        backward_(padded_, true) {
     const auto [bundle, spare] = forward_.needs();
     const Memory memory = allocate_host((aligned(bundle) + spare) * sizeof(float));
-    auto* response = reinterpret_cast<float*>(response_.data());
-    forward_.run(response, response, 1.0F / static_cast<float>(padded_),
+    auto* filter = reinterpret_cast<float*>(chirp_.filter.data());
+    forward_.run(filter, filter, 1.0F / static_cast<float>(padded_),
                  {memory.data<float>(), 0, memory.data<float>() + aligned(bundle)});
   }
 
@@ -151,27 +134,24 @@ class Chirp final : public RowPlan {
         arithmetic().multiply(pairs(product) + begin, pairs(a) + begin, &b[begin], end - begin);
       });
     };
-    multiply(work, from, chirp_);
-    std::fill(work + 2 * chirp_.size(), work + 2 * padded_, 0.0F);
+    multiply(work, from, chirp_.factors);
+    std::fill(work + 2 * chirp_.factors.size(), work + 2 * padded_, 0.0F);
     forward_.run(work, work, 1, scratch);
-    multiply(work, work, response_);
+    multiply(work, work, chirp_.filter);
     backward_.run(work, work, scale, scratch);
-    multiply(to, work, chirp_);
+    multiply(to, work, chirp_.factors);
   }
 
   Needs needs() const override {
     return {forward_.needs().bundle, aligned(2 * padded_) + forward_.needs().spare};
   }
-  size_t bytes() const override {
-    return 2 * forward_.bytes() + (chirp_.size() + response_.size()) * sizeof(Complex);
-  }
+  size_t bytes() const override { return 2 * forward_.bytes() + chirp_.bytes(); }
 
  private:
+  Chirp chirp_;
   int64_t padded_;
   FourStep forward_;
   FourStep backward_;
-  std::vector<Complex> chirp_;
-  std::vector<Complex> response_;
 };
 
 // An even number of reals, transformed as half as many complex numbers.
@@ -181,7 +161,7 @@ class Paired final : public RowPlan {
       : points_(problem.points()),
         inverse_(problem.inverse),
         complex_(make({points_, false, inverse_})),
-        twiddles_(untangling_twiddles(problem)) {}
+        twiddles_(untangling_twiddles(problem.length, inverse_)) {}
 
   void run(const float* from, float* to, float scale, const Scratch& scratch) const override {
     if (inverse_) {
@@ -260,7 +240,7 @@ std::unique_ptr<RowPlan> RowPlan::make(const Problem& problem) {
   if (has_small_factors(problem.length)) {
     return std::make_unique<FourStep>(problem.length, problem.inverse);
   }
-  return std::make_unique<Chirp>(problem.length, problem.inverse);
+  return std::make_unique<Convolved>(problem.length, problem.inverse);
 }
 
 }  // namespace wootz::cpu::fourier

@@ -18,6 +18,7 @@ constexpr int64_t kTinyLine = 64;
 // The longest lines that are bundled. Beyond, a bundle outgrows the cache.
 constexpr int64_t kLongestRows = 1000;
 constexpr int64_t kLongestColumns = 8192;
+constexpr int64_t kLongestConvolved = 512;
 // Threads share a row from this length, unless there are many rows that each fit the cache.
 constexpr int64_t kSharedRow = 1 << 15;
 constexpr int64_t kCachedRow = 1 << 18;
@@ -39,7 +40,8 @@ Memory allocate_floats(int64_t count) { return allocate_host(count * sizeof(floa
 
 bool suits_bundles(const Problem& problem, int64_t lines, int64_t longest) {
   const int64_t points = problem.points();
-  return points <= longest && 2 * lines >= transfers().lanes && has_small_factors(points);
+  return 2 * lines >= transfers().lanes && points <= longest &&
+         (points <= kLongestConvolved || has_small_factors(points));
 }
 
 // One side of a batch, as groups of lines that start `step` floats apart.
