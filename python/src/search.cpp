@@ -26,9 +26,19 @@ array count_along(const array& a, const std::optional<Axes>& axes, bool keepdims
   return axes ? count_nonzero(a, *axes, keepdims, s) : count_nonzero(a, keepdims, s);
 }
 
+array beside_floats(Operand element, const array& other) {
+  return to_operand("isin", element,
+                    is_floating(other.dtype()) ? std::optional(other.dtype()) : std::nullopt);
+}
+
 array members(Operand element, nb::handle tests, bool /*assume_unique*/, bool invert, Where s) {
   const array* table = as_array(tests);
-  return isin(to_operand("isin", element), table != nullptr ? *table : to_array(tests), invert, s);
+  if (table != nullptr) return isin(beside_floats(element, *table), *table, invert, s);
+  // As beside `==`, Python's and NumPy's floats take the other's precision.
+  const array elements = to_operand("isin", element);
+  const array natural = to_array(tests);
+  const bool adapts = is_floating(elements.dtype()) && is_floating(natural.dtype());
+  return isin(elements, adapts ? to_array(tests, elements.dtype()) : natural, invert, s);
 }
 
 std::variant<array, Arrays> distinct(const array& a, std::optional<int64_t> size, bool index,

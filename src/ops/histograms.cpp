@@ -101,7 +101,10 @@ array bincount(const array& x, Weights weights, int64_t minlength, Where where) 
                               s);
   if (x.size() == 0) return tally(op, values, minlength, weights, s);
   const int64_t most = negative_or_largest(values, s);
-  if (most < 0 || most == INT64_MAX) fail(op, "There is no bin for the value {}.", most);
+  if (most < 0 || most == INT64_MAX) {
+    fail(op, "There is no bin for the value {}.",
+         x.dtype() == uint64 ? std::to_string(static_cast<uint64_t>(most)) : std::to_string(most));
+  }
   return tally(op, values, std::max(minlength, most + 1), weights, s);
 }
 

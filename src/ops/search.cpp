@@ -46,6 +46,17 @@ Dtype search_dtype(const array& table, const array& values) {
 array search(const char* op, Answer answer, const array& table, const array& values, Stream s) {
   const Dtype result = answer == Answer::member ? bool_ : index_dtype(table.size());
   if (table.size() == 0) return zeros(values.shape(), result, s);
+  if (is_integer(table.dtype()) && is_integer(values.dtype()) &&
+      !is_integer(promote_types(table.dtype(), values.dtype()))) {
+    // No dtype holds both uint64 and negative numbers, but what the table's lacks lies past its
+    // end.
+    const bool below = is_signed(values.dtype());
+    const array outside =
+        below ? less(values, array(0), s) : greater(values, array(INT64_MAX, uint64), s);
+    const array inside = search(op, answer, table, astype(values, below ? uint64 : int64, s), s);
+    return where(outside, array(below || answer == Answer::member ? 0 : table.size(), result),
+                 inside, s);
+  }
   const auto cast = [&](const array& a) {
     const array promoted = astype(a, promote_types(table.dtype(), values.dtype()), s);
     return astype(promoted, search_dtype(table, values), s);
@@ -141,8 +152,7 @@ array searchsorted(const array& sorted_sequence, const array& values, std::strin
 }
 
 array isin(const array& element, const array& test_elements, bool invert, Where s) {
-  const Dtype dtype = promote_types(element.dtype(), test_elements.dtype());
-  const array table = sort(astype(test_elements, dtype, s), s);
+  const array table = sort(test_elements, s);  // Promotion keeps the order.
   const array found = search("isin", Answer::member, table, element, to_stream(s));
   return invert ? logical_not(found, s) : found;
 }

@@ -215,3 +215,23 @@ def test_a_histogram_leaves_out_nan(device):
 def test_a_bad_argument_is_named(message, call):
     with pytest.raises(ValueError, match=message):
         call(mx.arange(3))
+
+
+def test_uint64_and_signed_integers_compare_exactly(device):
+    unsigned = [0, 2**24 + 1, 2**63 - 1, 2**63, 2**64 - 1]
+    signed = [-(2**63), -1, 0, 2**24, 2**63 - 1]
+    sides = [(unsigned, mx.array(unsigned, mx.uint64)), (signed, mx.array(signed, mx.int64))]
+    for (table, a), (values, b) in sides, sides[::-1]:
+        assert mx.isin(b, a).tolist() == [value in table for value in values]
+        assert mx.searchsorted(a, b).tolist() == [sum(t < v for t in table) for v in values]
+        assert mx.searchsorted(a, b, "right").tolist() == [
+            sum(t <= v for t in table) for v in values
+        ]
+
+
+@pytest.mark.parametrize("dtype", [mx.float16, mx.float32, mx.float64])
+def test_isin_agrees_with_equality_on_python_floats(device, dtype):
+    a = mx.array([0.1, 0.2], dtype)
+    for tests in 0.1, [0.1], np.array([0.1]):
+        assert mx.isin(a, tests).tolist() == [True, False]
+    assert mx.isin(0.1, a).item()
