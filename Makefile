@@ -3,6 +3,7 @@
 # make lint                          runs the formatters' checks and the linters
 # make bench [DEVICE=gpu] [ARGS=..]  races Wootz against its peers, and writes docs/benchmarks/
 # make bench-cpp [ARGS=..]           times the kernel families through C++
+# make docs                          writes docs/api.md from the docstrings
 # make install [PREFIX=FOLDER]       installs the C++ library
 #
 # Each installs the Debian packages that it lacks, and its Python packages into .venv.
@@ -11,10 +12,12 @@ BUILD ?= build-make
 VENV ?= .venv
 PREFIX ?= /usr/local
 DEVICE ?= cpu
+ORACLE ?= $(BUILD)/oracle.json
 BASE_PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
 BUILD_PACKAGES = g++ cmake ninja-build ccache pkg-config python3-dev python3-venv \
-  libhwy-dev libfmt-dev libabsl-dev nlohmann-json3-dev libxxhash-dev libzip-dev
+  libhwy-dev libfmt-dev libabsl-dev nlohmann-json3-dev libxxhash-dev libzip-dev zlib1g-dev \
+  liblapack-dev libblas-dev liblapacke-dev
 TEST_PACKAGES = libgtest-dev libbenchmark-dev
 LINT_PACKAGES = clang-format clang-tidy
 
@@ -36,7 +39,7 @@ export CCACHE_SLOPPINESS = locale
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
 .NOTPARALLEL:
-.PHONY: demo test test-cpp test-python test-install test-wheel lint bench bench-cpp install \
+.PHONY: demo test test-cpp test-python test-install test-wheel lint bench bench-cpp docs install \
   library everything build-packages clean
 
 demo: library
@@ -50,13 +53,23 @@ test-cpp: everything
 # The whole suite on the best instruction set, then its CPU tests on each of the others.
 INSTRUCTION_SETS = import wootz.core as mx; cpu = mx.device_info(mx.cpu); \
   print(*[name for name in cpu["instruction_sets"].split() if name != cpu["instruction_set"]])
-test-python: everything $(VENV)/group-test
+test-python: export WOOTZ_ORACLE = $(abspath $(ORACLE))
+test-python: everything $(VENV)/group-test $(ORACLE)
 	$(PYTHON) -m pytest -q -n auto -m "not huge"
 	$(PYTHON) -m pytest -q -m huge
 	names=$$($(PYTHON) -c '$(INSTRUCTION_SETS)') && for name in $$names; do \
 	  echo "Instruction set: $$name"; \
 	  WOOTZ_ISA=$$name $(PYTHON) -m pytest -q -n auto -m "not huge" -k cpu || exit; \
 	done
+
+# MLX runs in an environment of its own.
+$(ORACLE): tests/python/oracle.py tests/python/calls.py | $(VENV)-mlx/ready
+	"$(VENV)-mlx/bin/python" $< $@
+
+$(VENV)-mlx/ready: $(VENV)/ready
+	"$(BASE_PYTHON)" -m venv --without-pip "$(@D)"
+	$(PIP) --python "$(@D)/bin/python" install --group oracle
+	touch $@
 
 # These two work in a scratch folder outside the checkout.
 IN_SCRATCH = set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
@@ -91,6 +104,9 @@ bench: library $(VENV)/group-bench-$(DEVICE)
 
 bench-cpp: everything
 	"$(BUILD)/bench/wootz_bench" $(ARGS)
+
+docs: library
+	$(PYTHON) docs/write_api.py
 
 install: library
 	$(if $(shell mkdir -p "$(PREFIX)" 2>/dev/null; test -w "$(PREFIX)" || echo no),$(SUDO)) \
