@@ -18,6 +18,7 @@ constexpr int64_t kBlockBytes = 192 << 10;
 // Up to this many pixels, weights are packed by the task that uses them, while they are in its
 // cache.
 constexpr int64_t kFewPixels = 1024;
+constexpr int64_t kLeastPixels = 8 * kTallRows;
 constexpr int64_t kMostPixels = 512;
 
 struct Space : Workspace {
@@ -61,10 +62,12 @@ class Product {
     int64_t most = kMostPixels;
     if (shared) {
       pack_all();
-      most = box_pixels(
-          problem_, problem_.groups, panel_work * panels_,
-          all_panels * panel_work * size_ > 2 * kBlockBytes ? kMostPixels : 16 * kStripRows,
-          std::max(kMostPixels, 8 * kTaskWork / panel_work / panels_));
+      // Weights that do not stay in the cache need more pixels to repay each reading.
+      const bool cached = all_panels * panel_work * size_ <= 2 * kBlockBytes;
+      const int64_t least =
+          cached ? kLeastPixels : std::clamp(pixels * all_panels / 16, kLeastPixels, kMostPixels);
+      most = box_pixels(problem_, problem_.groups, panel_work * panels_, least,
+                        std::max(kMostPixels, 8 * kTaskWork / panel_work / panels_));
     }
     const Boxes boxes(problem_.outputs, most);
     const int64_t windows = boxes.size() * problem_.groups;
