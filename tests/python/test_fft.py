@@ -113,6 +113,11 @@ def test_a_nan_stays_in_its_row(cpu, n):
     assert np.flatnonzero(spoilt).tolist() == [3]
 
 
+@pytest.mark.parametrize("n", [4, 7, 2048])
+def test_a_spectrum_near_the_greatest_float_does_not_overflow(cpu, n):
+    check("rfft", np.eye(1, n, dtype=np.float32) * np.float32(2e38))
+
+
 def test_empty_inputs(cpu):
     assert np.array(mx.fft.rfft(mx.zeros((0, 4)))).shape == (0, 3)
     assert mx.fft.fft(mx.zeros((1, 0)), n=2).tolist() == [[0, 0]]

@@ -151,13 +151,13 @@ HWY_INLINE void untangle_pair(P& a, P& b, const P& twiddle) {
   b = {even.re - odd.re, odd.im - even.im};
 }
 
-void untangle(float* bundle, Slots slots, const Complex* twiddles) {
+void untangle(float* bundle, Slots slots, const Complex* twiddles, float scale) {
   const int64_t last = std::ssize(slots) / 2 - 1;
   for (int64_t k = 0; k <= last / 2; ++k) {
     float* low = bundle + slots[2 * k];
     float* high = bundle + slots[2 * (last - k)];
-    Point a = Point::load(low);
-    Point b = Point::load(high);
+    Point a = Point::load(low) * hn::Set(Tag(), scale);
+    Point b = Point::load(high) * hn::Set(Tag(), scale);
     untangle_pair(a, b, Point::all(twiddles[k]));
     a.store(low);
     b.store(high);

@@ -108,7 +108,7 @@ void BundlePlan::load(float* bundle, const float* from, const Lines& lines) cons
     std::fill_n(bundle + lanes, lanes, 0.0F);
     if (problem_.paired()) {
       std::fill_n(spare + lanes, lanes, 0.0F);
-      arithmetic_.untangle(bundle, input_slots_, untangling_.data());
+      arithmetic_.untangle(bundle, input_slots_, untangling_.data(), 1);
     } else {
       // The signal is twice the real part of what the terms give, with half of the first.
       for (int64_t lane = 0; lane < lanes; ++lane) bundle[lane] /= 2;
@@ -117,12 +117,11 @@ void BundlePlan::load(float* bundle, const float* from, const Lines& lines) cons
   transform(bundle);
   if (problem_.paired() && !problem_.inverse) {
     std::copy_n(bundle, 2 * lanes, spare);
-    arithmetic_.untangle(bundle, output_slots_, untangling_.data());
+    arithmetic_.untangle(bundle, output_slots_, untangling_.data(), 0.5F);
   }
 }
 
 void BundlePlan::store(const float* bundle, float* to, const Lines& lines, float scale) const {
-  if (problem_.paired() && !problem_.inverse) scale /= 2;
   if (problem_.real && !problem_.paired() && problem_.inverse) scale *= 2;
   transfers_.store(bundle, output_slots_, to, lines, scale);
 }

@@ -57,8 +57,9 @@ struct Arithmetic {
 
   /// Converts, in either direction, between the spectrum of a real line and that of its pairs read
   /// as complex numbers. Each term k up to the middle is combined with the k-th from the end.
-  void (*untangle)(float* bundle, Slots slots, const Complex* twiddles);
-  /// The same along one row, for k in [begin, end) and `last - k`. It may work in place.
+  /// `scale` is applied first, so that no sum overflows where the result does not.
+  void (*untangle)(float* bundle, Slots slots, const Complex* twiddles, float scale);
+  /// The same along one row, unscaled, for k in [begin, end) and `last - k`. It may work in place.
   void (*untangle_row)(Complex* to, const Complex* from, const Complex* twiddles, int64_t last,
                        int64_t begin, int64_t end);
 
