@@ -47,7 +47,8 @@ Chain::Chain(const TileProgram& program) : program_(program) {
   if (!program.plain) return;
   for (const TileProgram::Transfer& result : program.results) {
     if (result.access.kind != Access::Kind::dense) return;
-    if (result.streams && !tiles_are_aligned(program, *result.operand)) return;
+    staged_.push_back(result.streams && !tiles_are_aligned(program, *result.operand));
+    if (staged_.back() && program.values[result.value].made < 0) return;
   }
   for (const auto& [op, dtype, args] : program.program.code) {
     if (dtype == bool_ && op != Op::Load && uniform(args[0])) return;  // Tests read a block first.
@@ -172,8 +173,9 @@ void Chain::link() {
   // Last, since an output may be the memory of an input.
   for (size_t i = program.results.size(); i-- > 0;) {
     const uint16_t value = program.results[i];
-    const Link::Operand output{static_cast<int>(program_.values.size() + i), kMoves};
-    const bool streams = program_.results[i].streams;
+    const size_t address = staged_[i] ? program_.results[i].value : program_.values.size() + i;
+    const Link::Operand output{static_cast<int>(address), kMoves};
+    const bool streams = program_.results[i].streams && !staged_[i];
     if (std::exchange(held, value) != value || (!streams && links_.back().sink.value >= 0)) {
       links_.push_back({set_->load[uniform(value)], operand(value)});
     }

@@ -22,6 +22,9 @@ class Chain {
   /// Runs the whole blocks of a tile, and returns how many elements that is.
   int64_t run(std::vector<Link>& links, std::byte* const* addresses, int64_t count) const;
 
+  /// Whether a result is left in its register, since it streams to tiles that are not aligned.
+  bool is_staged(size_t result) const { return staged_[result]; }
+
   int spills() const { return spills_; }
   static constexpr size_t kSpillBytes = 512;
 
@@ -36,6 +39,7 @@ class Chain {
   const LinkSet* set_ = nullptr;
   std::vector<Link> links_;
   std::vector<bool> affine_;  // Whether its reader computes a value as it loads it.
+  SmallVector<bool, 4> staged_;
   std::vector<int> spill_of_;
   int spills_ = 0;
 };

@@ -22,9 +22,19 @@ class Loops {
       for (size_t row = 0; row < count; ++row) out[row] = pairwise(in + row * length, length);
     } else {
       Padded last(in, count, length);
-      vector_rows(out, in, last.row, length);
-      vector_rows(out + last.row, last.values, count - last.row, length);
+      vector_rows(out, in, last.row, length, Plain());
+      vector_rows(out + last.row, last.values, count - last.row, length, Plain());
     }
+  }
+
+  static void squares(void* result, const void* values, const void* centres, size_t step,
+                      size_t count, size_t length) {
+    auto* out = static_cast<T*>(result);
+    const auto* in = static_cast<const T*>(values);
+    const Squares terms{static_cast<const T*>(centres), step};
+    Padded last(in, count, length);
+    vector_rows(out, in, last.row, length, terms);
+    vector_rows(out + last.row, last.values, count - last.row, length, terms.from(last.row));
   }
 
   static void columns(void* result, const void* values, size_t length, size_t width, size_t pitch,
@@ -97,33 +107,47 @@ class Loops {
     return first == 0 && pitch == width && width < kNarrowColumns && length >= 2 * kLines;
   }
 
-  static HWY_INLINE V four(const T* in, size_t stride) {
-    return L::combine(L::combine(L::get(in), L::get(in + stride)),
-                      L::combine(L::get(in + 2 * stride), L::get(in + 3 * stride)));
-  }
+  // Two ways to read the terms of a row.
+  struct Plain {
+    HWY_INLINE Plain from(size_t /*row*/) const { return {}; }
+    HWY_INLINE V get(const T* in) const { return L::get(in); }
+  };
+  struct Squares {
+    HWY_INLINE Squares from(size_t row) const { return {centre + row * step, step}; }
+    HWY_INLINE V get(const T* in) const { return square(load<T>(in) - *centre).raw; }
+    const T* centre;
+    size_t step;
+  };
 
   // Folds the whole vectors of a row.
-  static HWY_INLINE V along(const T* in, size_t length) {
-    V total = L::get(in);
+  template <class Terms>
+  static HWY_INLINE V along(const T* in, size_t length, Terms terms) {
+    V total = terms.get(in);
     size_t i = kWidth;
-    for (; i + 4 * kWidth <= length; i += 4 * kWidth)
-      total = L::combine(total, four(in + i, kWidth));
-    for (; i + kWidth <= length; i += kWidth) total = L::combine(total, L::get(in + i));
+    for (; i + 4 * kWidth <= length; i += 4 * kWidth) {
+      const V low = L::combine(terms.get(in + i), terms.get(in + i + kWidth));
+      const V high = L::combine(terms.get(in + i + 2 * kWidth), terms.get(in + i + 3 * kWidth));
+      total = L::combine(total, L::combine(low, high));
+    }
+    for (; i + kWidth <= length; i += kWidth) total = L::combine(total, terms.get(in + i));
     return total;
   }
 
   static T pairwise(const T* in, size_t length) {
-    if (length <= 128) return along(in, length);
+    if (length <= 128) return along(in, length, Plain());
     return L::combine(pairwise(in, length / 2), pairwise(in + length / 2, length - length / 2));
   }
 
   // Each row becomes a vector, and a vector's worth of those are folded together, which takes three
   // instructions a row. Rows that share a vector join that tree at a later level.
-  static HWY_NOINLINE void vector_rows(T* out, const T* in, size_t count, size_t length) {
+  template <class Terms>
+  static HWY_NOINLINE HWY_FLATTEN void vector_rows(T* out, const T* in, size_t count, size_t length,
+                                                   Terms terms) {
+    if (count == 0) return;
     const size_t rest = length % kWidth;
     const auto kept = L::first(length < kWidth ? length : kWidth - rest);
     const V neutral = L::neutral();
-    const typename L::Spread spread(count >= kWidth ? length : kWidth);
+    const typename L::Spread spread(kIs<Terms, Plain> && count >= kWidth ? length : kWidth);
     for (size_t done = 0; done < count; done += kWidth, in += kWidth * length) {
       const size_t batch = std::min(kWidth, count - done);
       V level[kWidth];
@@ -132,16 +156,18 @@ class Loops {
       if (length >= kWidth) {
         for (size_t i = 0; i < batch; ++i) {
           const T* row = in + i * length;
-          level[i] = along(row, length);
+          const Terms own = terms.from(done + i);
+          level[i] = along(row, length, own);
           if (rest == 0) continue;
-          level[i] = L::combine(level[i], IfThenElse(kept, neutral, L::get(row + length - kWidth)));
+          level[i] =
+              L::combine(level[i], IfThenElse(kept, neutral, own.get(row + length - kWidth)));
         }
       } else if (batch == kWidth && spread.lanes < kWidth) {
         vectors = lanes = spread.lanes;
         for (size_t i = 0; i < lanes; ++i) level[i] = spread(L::get(in + i * spread.values));
       } else {
         for (size_t i = 0; i < batch; ++i) {
-          level[i] = IfThenElse(kept, L::get(in + i * length), neutral);
+          level[i] = IfThenElse(kept, terms.from(done + i).get(in + i * length), neutral);
         }
       }
       for (; lanes > 1; lanes /= 2) {
@@ -257,11 +283,12 @@ Folds make_folds(Op fold, Dtype dtype) {
   visit_fold(fold, dtype, [&]<Op op, class T>() {
     using Each = Loops<op, If<kIs<T, bool>, uint8_t, T>>;
     if constexpr (kIsExtreme<op>) {
-      folds = {Each::rows, Each::columns, Each::find, Each::track};
+      folds = {Each::rows, nullptr, Each::columns, Each::find, Each::track};
     } else if constexpr (op == Op::Add && kIs<T, complex64_t>) {
-      folds = {sum_complex_rows, sum_complex_columns};
+      folds = {sum_complex_rows, nullptr, sum_complex_columns};
     } else {
-      folds = {Each::rows, Each::columns};
+      folds = {Each::rows, nullptr, Each::columns};
+      if constexpr (op == Op::Add && kIsFloat<T> && kLanes < T >> 1) folds.squares = Each::squares;
     }
   });
   return folds;

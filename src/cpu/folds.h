@@ -16,6 +16,11 @@ struct Folds {
   /// Folds each row of a dense [count, length].
   void (*rows)(void* out, const void* in, size_t count, size_t length);
 
+  /// For sums of floats on vectors, else null: `rows` of `(in - centre)²`, to the same bits. The
+  /// rows' centres are `step` apart.
+  void (*squares)(void* out, const void* in, const void* centres, size_t step, size_t count,
+                  size_t length);
+
   /// Folds each column of [length, width], whose lines are `pitch` apart. They are the lines from
   /// `first` on; unless that is 0, `out` has the fold of those before.
   void (*columns)(void* out, const void* in, size_t length, size_t width, size_t pitch,

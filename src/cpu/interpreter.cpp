@@ -107,6 +107,11 @@ void Interpreter::run_steps(int64_t count) {
 void Interpreter::store_tile() {
   std::byte* const* outputs = &addresses_[program_.values.size()];
   const int64_t done = links_.empty() ? 0 : chain_.run(links_, addresses_.data(), place_.count);
+  for (size_t i = 0; done > 0 && i < program_.results.size(); ++i) {
+    const TileProgram::Transfer& result = program_.results[i];
+    if (!chain_.is_staged(i)) continue;
+    moves_.stream(outputs[i], addresses_[result.value], bytes_of(*result.operand, done));
+  }
   if (done > 0 && lookahead_ != nullptr) lookahead_->advance(done);
   const int64_t count = place_.count - done;
   if (count == 0) return;

@@ -46,15 +46,19 @@ void copy_runs(std::byte* tile, const std::byte* memory, Runs runs, size_t size)
   }
 }
 
-// Each run is written in whole vectors, and the next overwrites the excess.
+// Each run is written in whole vectors. The excess of a short one is overwritten by the next.
 template <class T>
 void repeat_runs(T* tile, const T* memory, Runs runs) {
   const hn::ScalableTag<T> d;
+  const size_t lanes = hn::Lanes(d);
   const T* const end = tile + runs.runs * runs.length;
-  for (; runs.runs > 0 && tile + runs.length + hn::Lanes(d) <= end; --runs.runs) {
+  for (; runs.runs > 0 && tile + lanes <= end; --runs.runs, tile += runs.length) {
     const auto value = hn::Set(d, memory[*runs.starts++]);
-    for (size_t i = 0; i < runs.length; i += hn::Lanes(d)) hn::StoreU(value, d, tile + i);
-    tile += runs.length;
+    hn::StoreU(value, d, tile);
+    if (runs.length <= lanes) continue;
+    const size_t aligned = lanes - reinterpret_cast<uintptr_t>(tile) / sizeof(T) % lanes;
+    for (size_t i = aligned; i < runs.length - lanes; i += lanes) hn::StoreU(value, d, tile + i);
+    hn::StoreU(value, d, tile + runs.length - lanes);
   }
   read_runs<0>(tile, memory, runs);
 }

@@ -14,8 +14,8 @@ constexpr int64_t kFanIn = 64;
 // The order depends on that shape alone, and so not on what was fused into the terms.
 class Level {
  public:
-  Level(const Folds& folds, const Terms& terms, int64_t outer, int64_t length, int64_t inner)
-      : folds_(folds),
+  Level(const Terms& terms, int64_t outer, int64_t length, int64_t inner)
+      : folds_(terms.folds()),
         terms_(terms),
         size_(size_of(terms.dtype())),
         outer_(outer),
@@ -35,10 +35,10 @@ class Level {
     const Memory offsets =
         positions != nullptr && inner_ > 1 ? allocate_host(count * sizeof(uint32_t)) : Memory();
     fold(partials.data(), offsets.data<uint32_t>());
-    const Terms terms(partials.data(), terms_.dtype());
+    const Terms terms(terms_, partials.data(), segments_);
     const Memory winners =
         positions != nullptr ? allocate_host(outer_ * inner_ * sizeof(uint32_t)) : Memory();
-    Level(folds_, terms, outer_, segments_, inner_).run(out, winners.data<uint32_t>());
+    Level(terms, outer_, segments_, inner_).run(out, winners.data<uint32_t>());
     if (positions != nullptr)
       locate(positions, out, winners.data<uint32_t>(), offsets.data<uint32_t>());
   }
@@ -65,8 +65,7 @@ class Level {
     if (inner_ == 1) {
       return share(outer_ * segments_, segment_,
                    [&](Terms::Reader& reader, int64_t first, int64_t last) {
-                     fold_row_segments(folds_, reader, size_, length_, first, last,
-                                       out + first * size_, from(first));
+                     reader.fold_rows(first, last, out + first * size_, from(first));
                    });
     }
     const int64_t even = ceil_div(inner_, ceil_div(inner_ * size_, kStripBytes));
@@ -157,9 +156,9 @@ class Level {
 }  // namespace
 
 void run(const Stage& stage, const ReduceStage& reduce) {
-  const Terms terms(stage.shape, stage.inputs, reduce.program, reduce.reduce.op);
-  const Folds folds = folds_for(reduce.reduce.op, terms.dtype());
-  const Level level(folds, terms, reduce.outer, reduce.length, reduce.inner);
+  const Terms terms(stage.shape, stage.inputs, reduce.program, reduce.reduce.op,
+                    reduce.inner == 1 ? reduce.length : 0);
+  const Level level(terms, reduce.outer, reduce.length, reduce.inner);
   const Operand& output = stage.outputs[0];
   if (!reduce.reduce.position && terms.dtype() == output.dtype) {
     return level.run<uint32_t>(output.data, nullptr);

@@ -31,7 +31,6 @@ struct Schedule {
     Lowered() {}  // NOLINT(modernize-use-equals-default): must not zero the storage
     std::optional<Executable> map;
     std::optional<Terms> terms;
-    Folds folds;
   };
 
   const Stage& stage;
@@ -75,9 +74,8 @@ Schedule::Schedule(const Stage& stage, const RowStage& work)
     const Executable* executable = nullptr;
     if (pass.reduce) {
       const Op op = pass.reduce->op;
-      executable =
-          lowered.terms.emplace(pass.shape, pass.inputs, pass.program, op, unit).executable();
-      lowered.folds = folds_for(op, lowered.terms->dtype());
+      executable = lowered.terms.emplace(pass.shape, pass.inputs, pass.program, op, length, true)
+                       .executable();
       ++steps;
     } else {
       bool around = !pass.per_row && bytes > kCachedBytes;
@@ -200,9 +198,8 @@ class Worker {
     std::byte* out = origin(pass.first_value) + first_ * size_of(to);
     std::byte* totals = from == to ? out : scratch_.data();
     std::byte* partials = segments == 1 ? totals : scratch_.data() + count * sizeof(uint64_t);
-    fold_row_segments(lowered.folds, terms, size_of(from), schedule_.length, first_ * segments,
-                      end * segments, partials);
-    if (segments > 1) lowered.folds.rows(totals, partials, count, segments);
+    terms.fold_rows(first_ * segments, end * segments, partials);
+    if (segments > 1) lowered.terms->folds().rows(totals, partials, count, segments);
     if (from != to) convert(totals, from, out, to, count);
     lookahead_.advance(count * schedule_.length);
   }

@@ -1,9 +1,13 @@
 #include "cpu/terms.h"
 
 #include "core/shape.h"
+#include "plan/layout.h"
 
 namespace wootz::cpu {
 namespace {
+
+// Shorter rows are faster when several share a vector.
+constexpr int64_t kMinSquaresRow = 9;
 
 // Whether a program ends by widening integers, in a way that keeps their order.
 bool ends_by_widening(const Program& program) {
@@ -14,10 +18,25 @@ bool ends_by_widening(const Program& program) {
          (is_signed(to) || !is_signed(from));
 }
 
+// Whether a program's result is its last instruction, which squares the one before.
+bool ends_by_squaring(const Program& program) {
+  const auto& [op, dtype, args] = program.code.back();
+  return (op == Op::Square || (op == Op::Multiply && args[0] == args[1])) &&
+         args[0] + 2U == program.code.size() && program.results[0] == args[0] + 1;
+}
+
+// Whether a program starts with input 0 less input 1.
+bool starts_with_difference(const Program& program) {
+  const auto& code = program.code;
+  return code[1].op == Op::Load && code[2].op == Op::Subtract && code[2].args[0] == 0 &&
+         code[2].args[1] == 1;
+}
+
 }  // namespace
 
 Terms::Terms(const Shape& shape, std::span<const Operand> inputs, const Program& program, Op op,
-             int64_t unit) {
+             int64_t length, bool by_rows)
+    : length_(length) {
   if ((op == Op::Minimum || op == Op::Maximum) && ends_by_widening(program)) {
     narrowed_ = program;
     narrowed_->results[0] = program.code.back().args[0];
@@ -25,17 +44,28 @@ Terms::Terms(const Shape& shape, std::span<const Operand> inputs, const Program&
   }
   const Program& chosen = narrowed_ ? *narrowed_ : program;
   output_.dtype = chosen.code[chosen.results[0]].dtype;
-  if (chosen.code.size() == 1 && chosen.code[0].op == Op::Load &&
-      is_row_major(shape, inputs[0].strides)) {
+  folds_ = folds_for(op, output_.dtype);
+  if (chosen.code[0].op == Op::Load && is_row_major(shape, inputs[0].strides)) {
     data_ = inputs[0].data;
-    return;
+    if (length >= kMinSquaresRow && folds_.squares != nullptr && ends_by_squaring(chosen)) {
+      if (chosen.code.size() == 2) squares_ = Squares::plain;
+      if (chosen.code.size() == 4 && starts_with_difference(chosen) &&
+          plan::walks_in_order(shape, inputs[1].strides, length)) {
+        squares_ = Squares::centred;
+        centres_ = inputs[1].data;
+      }
+    }
+    if (chosen.code.size() == 1 || squares_ != Squares::none) return;
   }
   output_.strides = row_major_strides(shape);
-  executable_.emplace(Loop{shape, inputs, {&output_, 1}, true, unit}, chosen);
+  executable_.emplace(Loop{shape, inputs, {&output_, 1}, true, by_rows ? length : 0}, chosen);
 }
 
+Terms::Terms(const Terms& below, std::byte* data, int64_t length)
+    : output_{.dtype = below.dtype()}, folds_(below.folds_), length_(length), data_(data) {}
+
 Terms::Reader::Reader(const Terms& terms, Lookahead* lookahead)
-    : terms_(terms), size_(size_of(terms.dtype())), data_(terms.data_) {
+    : terms_(terms), size_(size_of(terms.dtype())), data_(terms.data_), centres_(terms.centres_) {
   if (!terms.executable_) return;
   interpreter_.emplace(*terms.executable_, lookahead);
   const Tiling& tiling = terms.executable_->tiles.tiling;
@@ -45,7 +75,7 @@ Terms::Reader::Reader(const Terms& terms, Lookahead* lookahead)
 
 void Terms::Reader::set_input(size_t input, std::byte* data) {
   if (interpreter_) return interpreter_->set_input(input, data);
-  data_ = data;
+  (input == 0 ? data_ : centres_) = data;
 }
 
 const std::byte* Terms::Reader::read(int64_t first, int64_t count) {
@@ -59,17 +89,26 @@ const std::byte* Terms::Reader::read(int64_t first, int64_t count) {
   return data_ + first * size_;
 }
 
-void fold_row_segments(const Folds& folds, Terms::Reader& terms, size_t size, int64_t length,
-                       int64_t first, int64_t last, std::byte* out, uint32_t* where) {
+void Terms::Reader::fold_rows(int64_t first, int64_t last, std::byte* out, uint32_t* where) {
+  alignas(double) static constexpr std::byte kZero[sizeof(double)] = {};
+  const Folds& folds = terms_.folds_;
+  const int64_t length = terms_.length_;
   const int64_t segments = ceil_div(length, kRowSegment);
   for (int64_t at = first; at < last;) {
     const int64_t start = at % segments * kRowSegment;
     const int64_t each = std::min(kRowSegment, length - start);
     int64_t count = std::min(last - at, Terms::kBatch / each);
     if (segments > 1) count = std::min(count, (length - start) / each);
-    const std::byte* in = terms.read(at / segments * length + start, count * each);
-    std::byte* results = out + (at - first) * size;
-    folds.rows(results, in, count, each);
+    const std::byte* in = read(at / segments * length + start, count * each);
+    std::byte* results = out + (at - first) * size_;
+    if (terms_.squares_ == Squares::none) {
+      folds.rows(results, in, count, each);
+    } else if (terms_.squares_ == Squares::plain) {
+      folds.squares(results, in, kZero, 0, count, each);
+    } else {
+      folds.squares(results, in, centres_ + at / segments * size_, segments == 1 ? 1 : 0, count,
+                    each);
+    }
     if (where != nullptr) folds.find(where + (at - first), results, in, count, each);
     at += count;
   }

@@ -14,12 +14,14 @@ class Terms {
   /// The most that are read at once.
   static constexpr int64_t kBatch = 8192;
 
-  /// `unit` is a Loop's. Reads touch no input outside the units that they lie in.
+  /// `length` is that of the rows that are folded, or 0 for columns. With `by_rows`, a read touches
+  /// no input outside the rows that it lies in.
   Terms(const Shape& shape, std::span<const Operand> inputs, const Program& program, Op op,
-        int64_t unit = 0);
-  /// Values that are in memory already.
-  Terms(std::byte* data, Dtype dtype) : output_{.dtype = dtype}, data_(data) {}
+        int64_t length, bool by_rows = false);
+  /// The partial results of a fold of `below`.
+  Terms(const Terms& below, std::byte* data, int64_t length);
 
+  const Folds& folds() const { return folds_; }
   /// For the extreme of widened integers, this is the narrow dtype.
   Dtype dtype() const { return output_.dtype; }
   /// Null if the terms are one dense input, and so any number may be read at once.
@@ -35,24 +37,30 @@ class Terms {
     /// `count` dense terms, which last until the next call.
     const std::byte* read(int64_t first, int64_t count);
 
+    /// Folds segments [first, last), counted through all rows, to `out`. With `where`, each row
+    /// must be one segment, and also gives the position of its extreme.
+    void fold_rows(int64_t first, int64_t last, std::byte* out, uint32_t* where = nullptr);
+
    private:
     const Terms& terms_;
     const int64_t size_;
     std::optional<Interpreter> interpreter_;
     Memory batch_;
     std::byte* data_;
+    std::byte* centres_;
   };
 
  private:
   Operand output_;
+  Folds folds_;
+  int64_t length_;
   std::byte* data_ = nullptr;
+  // Norms and variances sum squares, of values or of their distances from one value for each row.
+  // The fold computes those as it reads.
+  enum class Squares : uint8_t { none, plain, centred } squares_ = Squares::none;
+  std::byte* centres_ = nullptr;
   std::optional<Program> narrowed_;
   std::optional<Executable> executable_;
 };
-
-/// Folds segments [first, last) of rows of `length` terms, counted through all rows, to `out`.
-/// With `where`, each row must be one segment, and also gives the position of its extreme.
-void fold_row_segments(const Folds& folds, Terms::Reader& terms, size_t size, int64_t length,
-                       int64_t first, int64_t last, std::byte* out, uint32_t* where = nullptr);
 
 }  // namespace wootz::cpu

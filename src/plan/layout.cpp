@@ -45,6 +45,17 @@ std::optional<Strides> reshaped_strides(const Shape& from, const Strides& stride
   return result;
 }
 
+bool walks_in_order(const Shape& shape, const Strides& strides, int64_t repeat) {
+  int64_t inside = 1;
+  for (size_t axis = shape.size(); axis-- > 0; inside *= shape[axis]) {
+    if (shape[axis] == 1) continue;
+    const bool repeats = inside < repeat;
+    if (repeats && repeat % (inside * shape[axis]) != 0) return false;
+    if (strides[axis] != (repeats ? 0 : inside / repeat)) return false;
+  }
+  return true;
+}
+
 void apply(const Restride& restride, Operand& operand) {
   for (size_t axis = 0; axis < restride.start.size(); ++axis) {
     operand.offset += restride.start[axis] * operand.strides[axis];

@@ -14,6 +14,9 @@ Strides broadcast_strides(const Shape& from, const Strides& strides, size_t rank
 /// Strides that read the same row-major sequence in the shape `to`, if there are any.
 std::optional<Strides> reshaped_strides(const Shape& from, const Strides& strides, const Shape& to);
 
+/// Whether a row-major walk of `shape` reads consecutive elements, each `repeat` times in a row.
+bool walks_in_order(const Shape& shape, const Strides& strides, int64_t repeat);
+
 /// Narrows `operand` to the view that `restride` describes.
 void apply(const Restride& restride, Operand& operand);
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/shape.h"
+#include "plan/layout.h"
 
 namespace wootz::plan {
 namespace {
@@ -16,16 +17,8 @@ constexpr int64_t kManyRows = 8;
 
 int64_t points(const Stage& stage) { return extent_product(stage.shape, 0, stage.shape.size()); }
 
-// Whether an operand reads its buffer in order from the start, each element `repeat` times.
-bool walks_in_order(const Shape& shape, const Operand& operand, int64_t repeat) {
-  int64_t inside = 1;
-  for (size_t axis = shape.size(); axis-- > 0; inside *= shape[axis]) {
-    if (shape[axis] == 1) continue;
-    const bool repeats = inside < repeat;
-    if (repeats && repeat % (inside * shape[axis]) != 0) return false;
-    if (operand.strides[axis] != (repeats ? 0 : inside / repeat)) return false;
-  }
-  return operand.offset == 0;
+bool reads_from_start(const Shape& shape, const Operand& operand, int64_t repeat) {
+  return operand.offset == 0 && walks_in_order(shape, operand.strides, repeat);
 }
 
 // A map of its own reads such an input in panels that cross rows.
@@ -100,7 +93,7 @@ class Group {
       return folds_rows(stage) && work->outer == rows_ && work->length == length_;
     }
     const auto fills_buffer = [&](const Operand& output) {
-      return walks_in_order(stage.shape, output, 1) &&
+      return reads_from_start(stage.shape, output, 1) &&
              output.buffer->bytes == points(stage) * size_of(output.dtype);
     };
     return std::holds_alternative<MapStage>(stage.work) &&
@@ -117,7 +110,7 @@ class Group {
         if (input.buffer != output.buffer) continue;
         const int64_t repeat = points(reader) / elements_written(writer);
         if (repeat == 0 || size_of(input.dtype) != size_of(output.dtype) ||
-            !walks_in_order(reader.shape, input, repeat)) {
+            !reads_from_start(reader.shape, input, repeat)) {
           return false;
         }
       }

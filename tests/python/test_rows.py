@@ -117,7 +117,8 @@ def test_outputs_too_large_for_the_cache(cpu):
     for shape in [(3_301, 1_024), (3_301, 1_001), (140_001, 24)]:
         x, scale = operands(shape)
         peak = evaluated(x.max(-1, keepdims=True))
-        assert mx.array_equal((x - x.max(-1, keepdims=True)) * scale, (x - peak) * scale)
+        result = (x - x.max(-1, keepdims=True)) * scale
+        assert_same(result, (to_numpy(x) - to_numpy(peak)) * to_numpy(scale))
 
 
 SHAPES = [(5,), (3, 2), (700, 3), (300, 8), (5, 61, 24), (3, 50, 130), (70, 1_001), (9, 9_001)]
@@ -164,3 +165,13 @@ def test_a_sum_does_not_depend_on_what_is_fused_into_it(cpu, axis):
         terms = lambda x=x, scale=scale: (x.astype(mx.float64) * scale).astype(mx.float32)  # noqa: E731
         fused = terms().sum(axis)
         assert_same(fused, to_numpy(evaluated(terms()).sum(axis)))
+
+
+@pytest.mark.parametrize("dtype", [mx.float32, mx.float64], ids=str)
+def test_sums_of_squares_keep_their_bits(cpu, dtype):
+    for shape in [(37, 9), (37, 16), (2, 19, 100), (9, 2_051), (3, 40_001), (70_001,)]:
+        x, _ = operands(shape, dtype)
+        centred = evaluated(x - x.mean(-1, keepdims=True))
+        squares = evaluated(centred * centred)
+        assert_same(x.var(-1), to_numpy(squares.mean(-1)))
+        assert_same((centred * centred).sum(-1), to_numpy(squares.sum(-1)))
