@@ -9,7 +9,7 @@
 namespace wootz::cpu {
 namespace {
 
-constexpr int64_t kBlockElements = 8192;
+constexpr int64_t kBlockElements = 1 << 14;
 constexpr int64_t kTaskElements = 1 << 15;
 constexpr int64_t kMaxTasks = 256;
 // Rows up to this length are fetched ahead. Longer ones would push the block out of the cache.

@@ -55,14 +55,15 @@ bool suits_chain(const Loop& loop, const Program& program) {
 }
 
 // A chain keeps no intermediate tiles, so it takes longer ones, and the longest if it copies no
-// input. What happens between tiles queues behind the stores to memory.
+// input. What happens between tiles queues behind the stores to memory. In a row stage, more rows
+// to a tile let more tiles start on a cache line.
 int64_t tile_bytes(const Loop& loop, bool plain) {
   const auto stays = [&](const Operand& input) {
     return is_row_major(loop.shape, input.strides) ||
            std::ranges::all_of(input.strides, [](int64_t stride) { return stride == 0; });
   };
   if (!plain) return kTileBytes;
-  return (std::ranges::all_of(loop.inputs, stays) ? 16 : 4) * kTileBytes;
+  return (std::ranges::all_of(loop.inputs, stays) ? 16 : loop.in_ranges ? 8 : 4) * kTileBytes;
 }
 
 }  // namespace
