@@ -54,7 +54,8 @@ std::pair<array, array> slogdet(const array& a, Where s = {});
 
 array inv(const array& a, Where s = {});
 array tri_inv(const array& a, bool upper = false, Where s = {});
-/// Singular values up to 10 max(rows, columns) epsilon times the greatest count as 0.
+/// Singular values up to 10 max(shorter side, sqrt(longer side)) epsilon times the greatest count
+/// as 0.
 array pinv(const array& a, Where s = {});
 /// The x of `a x = b`. A 1-d `b` is one vector; otherwise the batches broadcast.
 array solve(const array& a, const array& b, Where s = {});

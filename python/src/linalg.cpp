@@ -57,7 +57,8 @@ void bind_linalg(nb::module_& m) {
 
   def("cholesky", linalg::cholesky,
       "The lower L with `a = L @ L.T`, or the upper U with `a = U.T @ U`, from that triangle of\n"
-      "`a` alone. Evaluating it raises RuntimeError unless `a` is positive definite.",
+      "`a` alone. Evaluating it raises RuntimeError if a pivot is negative, or is 0 and not\n"
+      "the last. Neither happens if `a` is positive definite.",
       "upper"_a = false);
   def("cholesky_inv", linalg::cholesky_inv,
       "The inverse of the matrix whose Cholesky factor is `a`.", "upper"_a = false);
@@ -84,8 +85,8 @@ void bind_linalg(nb::module_& m) {
   def("tri_inv", linalg::tri_inv, "The inverse of the lower or upper triangle of `a`.",
       "upper"_a = false);
   def("pinv", linalg::pinv,
-      "The pseudo-inverse. Singular values up to `10 * max(rows, columns) * eps` times the\n"
-      "greatest count as 0.");
+      "The pseudo-inverse. Singular values up to `10 * max(k, sqrt(n)) * eps` times the greatest\n"
+      "count as 0, where k and n are the shorter and longer sides.");
   def("solve", linalg::solve,
       "The x of `a @ x = b`. A 1-d `b` is one vector; otherwise the batches broadcast.", "b"_a);
   module.def("solve_triangular", linalg::solve_triangular, "a"_a, "b"_a, nb::kw_only(),

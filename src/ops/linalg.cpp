@@ -3,6 +3,7 @@
 #include "wootz/linalg.h"
 
 #include <cfloat>
+#include <cmath>
 
 #include "core/routines/factor.h"
 #include "ops/arguments.h"
@@ -188,7 +189,9 @@ array pinv(const array& a, Where s) {
                                                     {x.shape({x.m, x.k}), dtype},
                                                     {x.shape({x.k, x.n}), dtype}});
   const array& values = parts[0];
-  const double share = 10.0 * std::max(x.m, x.n) * (dtype == float64 ? DBL_EPSILON : FLT_EPSILON);
+  // Rounding errors grow only as the root of the longer side, which may be very long.
+  const double growth = std::max<double>(x.k, std::sqrt(std::max(x.m, x.n)));
+  const double share = 10 * growth * (dtype == float64 ? DBL_EPSILON : FLT_EPSILON);
   const array greatest = slice(values, Shape(a.ndim(), 0), x.shape({1, 1}), s);
   const array kept = greater(values, multiply(greatest, float_scalar(share, values), s), s);
   const array inverted = where(kept, reciprocal(values, s), float_scalar(0, values), s);

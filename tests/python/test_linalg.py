@@ -1,4 +1,4 @@
-"""`mx.linalg`, against NumPy in double precision and against the factorisations' own definitions."""
+"""`mx.linalg`, against NumPy in double precision and against each factorisation's definition."""
 
 import concurrent.futures
 import os
@@ -14,7 +14,16 @@ import wootz.core as mx
 la = mx.linalg
 TYPES = [np.float32, np.float64, np.complex64]
 # One small matrix, full and partly full vectors of them, a panel, and several levels of blocks.
-SQUARES = [(1, 1), (19, 2, 2), (150, 3, 3), (37, 4, 4), (2, 5, 19, 19), (3, 29, 29), (2, 75, 75), (301, 301)]
+SQUARES = [
+    (1, 1),
+    (19, 2, 2),
+    (150, 3, 3),
+    (37, 4, 4),
+    (2, 5, 19, 19),
+    (3, 29, 29),
+    (2, 75, 75),
+    (301, 301),
+]
 OBLONGS = [(5, 1), (1, 5), (21, 7, 3), (21, 2, 6), (130, 45), (2, 40, 101)]
 each_type = pytest.mark.parametrize("dtype", TYPES, ids=lambda t: t.__name__)
 each_square = pytest.mark.parametrize("shape", SQUARES, ids=str)
@@ -193,6 +202,13 @@ def test_svd_and_pinv(cpu, shape, dtype):
     check_svd(draw(shape, dtype))
     x = draw(shape, dtype) / max(shape[-2:]) ** 0.5 + 5 * np.eye(*shape[-2:], dtype=dtype)
     assert_near(la.pinv(from_numpy(x)), np.linalg.pinv(wide(x)), dtype)
+
+
+@pytest.mark.parametrize("rows", [10_000, 900_000])
+def test_pinv_of_very_tall_matrices(cpu, rows):
+    x = draw((rows, 2)) * np.float32([1, 100])
+    assert np.abs(wide(la.pinv(mx.array(x))) @ x - np.eye(2)).max() < 1e-2
+    assert np.abs(wide(la.pinv(mx.full((rows, 2), 0.1))) * (0.2 * rows) - 1).max() < 1e-2
 
 
 def check_eigh(x, uplo="L"):

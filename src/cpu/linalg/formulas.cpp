@@ -1,5 +1,7 @@
 #include "cpu/linalg/formulas.h"
 
+#include <algorithm>
+
 #include "core/threads.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -48,17 +50,18 @@ void determinants(const float* a, int order, float* results, int64_t begin, int6
   }
   // A stride of 9 is beyond the compiler, but not one of 3: so first the rows are split in columns.
   constexpr int64_t kBlock = 128;
-  float columns[3][3 * kBlock];
+  float x[3 * kBlock];
+  float y[3 * kBlock];
+  float z[3 * kBlock];
   for (; begin < end; begin += kBlock) {
     const int64_t count = std::min(kBlock, end - begin);
     const float* const rows = a + 9 * begin;
 #pragma omp simd
     for (int64_t i = 0; i < 3 * count; ++i) {
-      columns[0][i] = rows[3 * i];
-      columns[1][i] = rows[3 * i + 1];
-      columns[2][i] = rows[3 * i + 2];
+      x[i] = rows[3 * i];
+      y[i] = rows[3 * i + 1];
+      z[i] = rows[3 * i + 2];
     }
-    const auto& [x, y, z] = columns;
 #pragma omp simd
     for (int64_t i = 0; i < count; ++i) {
       const int64_t k = 3 * i;

@@ -7,6 +7,11 @@
 namespace wootz::cpu::factoring {
 namespace {
 
+template <class T>
+bool is_nan(T x) {
+  return std::isnan(std::real(x)) || std::isnan(std::imag(x));
+}
+
 // Divides `x` by a power of two that brings it near 1, and adds that to `exponent`.
 template <class Wide>
 Wide normalize(Wide x, int64_t& exponent) {
@@ -21,11 +26,11 @@ Wide normalize(Wide x, int64_t& exponent) {
 
 template <class T>
 void Job<T>::check_definite(int64_t index, T last) const {
-  if (last == last) return;
+  if (!is_nan(last)) return;
   const View<T> lower = work.upper ? input(index).transposed() : input(index);
   for (int64_t i = 0; i < n; ++i) {
     for (int64_t j = 0; j <= i; ++j) {
-      if (lower(i, j) != lower(i, j)) return;
+      if (is_nan(lower(i, j))) return;
     }
   }
   refuse(index, "is not positive definite");
