@@ -208,7 +208,8 @@ def test_svd_and_pinv(cpu, shape, dtype):
 def test_pinv_of_very_tall_matrices(cpu, rows):
     x = draw((rows, 2)) * np.float32([1, 100])
     assert np.abs(wide(la.pinv(mx.array(x))) @ x - np.eye(2)).max() < 1e-2
-    assert np.abs(wide(la.pinv(mx.full((rows, 2), 0.1))) * (0.2 * rows) - 1).max() < 1e-2
+    errors = wide(la.pinv(mx.full((rows, 2), 0.1))) * (0.2 * rows) - 1  # The rank is 1.
+    assert np.sqrt(np.mean(errors**2)) < 1e-3
 
 
 def check_eigh(x, uplo="L"):
