@@ -109,8 +109,15 @@ void sweep_columns(const Sweep<T>& sweep, int64_t column) {
 template <class T>
 void sweep(const Sweep<T>& sweep) {
   if (sweep.dots == nullptr) return sweep_columns<kWidest, true, false>(sweep, 0);
-  if (sweep.y == nullptr) return sweep_columns<kWidest, false, true>(sweep, 0);
-  sweep_columns<kWidest, true, true>(sweep, 0);
+  if (sweep.y != nullptr) return sweep_columns<kWidest, true, true>(sweep, 0);
+  // Long columns are summed in pieces, which keeps the rounding error small.
+  constexpr int64_t kPiece = 512 * kLanes<T>;
+  const View<T>& a = sweep.a;
+  if (a.rows <= kPiece) return sweep_columns<kWidest, false, true>(sweep, 0);
+  for (int64_t i = 0; i < a.rows; i += kPiece) {
+    const View<T> piece = a.block(i, 0, std::min(kPiece, a.rows - i), a.columns);
+    sweep_columns<kWidest, false, true, T>({.a = piece, .dots = sweep.dots, .x = sweep.x + i}, 0);
+  }
 }
 
 template <class T>
