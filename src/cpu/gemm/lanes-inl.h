@@ -46,7 +46,7 @@ HWY_INLINE auto load_all(const S* from) {
 // Highway allows that AVX2's masked loads may fault in the lanes that they skip, but only a
 // sanitizer objects to them.
 inline constexpr bool kMaskedLoads =
-    (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2) && !HWY_IS_ASAN && !HWY_IS_MSAN;
+    (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2) && !HWY_IS_ASAN;
 
 /// The first lanes of a vector of T, at least one. Its loads and stores touch no other element.
 template <class T>
