@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "core/error.h"
-#include "core/memory.h"
+
 #include "core/shape.h"
 #include "core/threads.h"
 #include "cpu/gemm/gemm.h"
@@ -112,19 +112,30 @@ void run_batched(const Stage& stage, const RoutineStage& call, Gemm g) {
   });
 }
 
+// The offset in bytes of a row-major position in the first `rank` axes of an operand.
+int64_t offset_of(int64_t position, const Operand& operand, const Shape& shape, size_t rank) {
+  int64_t offset = 0;
+  for (size_t axis = rank; axis-- > 0; position /= shape[axis]) {
+    offset += position % shape[axis] * operand.strides[axis];
+  }
+  return offset * size_of(operand.dtype);
+}
+
 // The offset in bytes of each matrix of an input that the routine's indices name.
 std::vector<int64_t> gathered_offsets(const Stage& stage, const RoutineStage& call, int input) {
   const Shape& shape = call.shapes[input];
-  const Operand& operand = stage.inputs[input];
+  const Shape& batch = call.shapes[input + 2];
+  const Operand& indices = stage.inputs[input + 2];
   const int64_t matrices = extent_product(shape, 0, shape.size() - 2);
-  const auto* indices = reinterpret_cast<const int64_t*>(stage.inputs[input + 2].data);
-  std::vector<int64_t> offsets(extent_product(call.shapes[2], 0, call.shapes[2].size()));
-  for (size_t i = 0; i < offsets.size(); ++i) {
-    int64_t rest = indices[i] < 0 ? indices[i] + matrices : indices[i];
-    if (rest < 0 || rest >= matrices) fail_index(call.routine.caller, indices[i], matrices);
-    for (size_t axis = shape.size() - 2; axis-- > 0; rest /= shape[axis]) {
-      offsets[i] += rest % shape[axis] * operand.strides[axis] * size_of(operand.dtype);
-    }
+  std::vector<int64_t> offsets(extent_product(batch, 0, batch.size()));
+  for (int64_t i = 0; i < std::ssize(offsets); ++i) {
+    const void* at = indices.data + offset_of(i, indices, batch, batch.size());
+    const int64_t index = indices.dtype == int64   ? *static_cast<const int64_t*>(at)
+                          : indices.dtype == int32 ? int64_t{*static_cast<const int32_t*>(at)}
+                                                   : int64_t{*static_cast<const uint32_t*>(at)};
+    if (index < -matrices || index >= matrices) fail_index(call.routine.caller, index, matrices);
+    offsets[i] = offset_of(index < 0 ? index + matrices : index, stage.inputs[input], shape,
+                           shape.size() - 2);
   }
   return offsets;
 }
@@ -132,7 +143,8 @@ std::vector<int64_t> gathered_offsets(const Stage& stage, const RoutineStage& ca
 // Short matrices that pick the same `b` are copied into one taller matrix, so that `b` is read
 // once whether or not the indices are sorted.
 void run_gathered(const Stage& stage, const RoutineStage& call, const Gemm& g) {
-  constexpr int64_t kGroupRows = 512;
+  constexpr int64_t kGroupBytes = 8 << 20;
+  const int64_t most = std::min<int64_t>(512, kGroupBytes / ((g.k + g.n) * size_of(g.dtype))) / g.m;
   const std::vector<int64_t> left = gathered_offsets(stage, call, 0);
   const std::vector<int64_t> right = gathered_offsets(stage, call, 1);
   std::vector<int64_t> order(left.size());
@@ -140,7 +152,7 @@ void run_gathered(const Stage& stage, const RoutineStage& call, const Gemm& g) {
   std::ranges::stable_sort(order, {}, [&](int64_t i) { return right[i]; });
   std::vector<int64_t> starts{0};
   for (int64_t i = 1; i < std::ssize(order); ++i) {
-    if (right[order[i]] != right[order[i - 1]] || (i + 1 - starts.back()) * g.m > kGroupRows) {
+    if (right[order[i]] != right[order[i - 1]] || i + 1 - starts.back() > most) {
       starts.push_back(i);
     }
   }
@@ -163,17 +175,17 @@ void run_gathered(const Stage& stage, const RoutineStage& call, const Gemm& g) {
         multiply(item, threaded);
         continue;
       }
-      const Memory a = allocate_host(count * a_bytes);
-      const Memory c = allocate_host(count * c_bytes);
+      std::byte* a = scratch(Scratch::gathered, count * (a_bytes + c_bytes));
+      std::byte* c = a + count * a_bytes;
       for (int64_t i = 0; i < count; ++i) {
-        copy_rows(g.dtype, a.data() + i * a_bytes, g.a.moved(left[members[i]]), g.m, g.k);
+        copy_rows(g.dtype, a + i * a_bytes, g.a.moved(left[members[i]]), g.m, g.k);
       }
       item.m *= count;
-      item.a = {a.data(), g.k};
-      item.c = {c.data(), g.n};
+      item.a = {a, g.k};
+      item.c = {c, g.n};
       multiply(item, threaded);
       for (int64_t i = 0; i < count; ++i) {
-        std::memcpy(stage.outputs[0].data + members[i] * c_bytes, c.data() + i * c_bytes, c_bytes);
+        std::memcpy(stage.outputs[0].data + members[i] * c_bytes, c + i * c_bytes, c_bytes);
       }
     }
   });

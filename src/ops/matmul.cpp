@@ -136,16 +136,17 @@ array gather_mm(const array& a, const array& b, const std::optional<array>& lhs_
   const auto indices = [&](const char* name, const std::optional<array>& given, const array& of) {
     const Shape batch = leading_axes(of);
     const int64_t count = extent_product(batch, 0, batch.size());
-    if (!given) return reshape(integer_range(0, count, 1, int64, stream), batch, stream);
+    if (!given) return reshape(positions(count, stream), batch, stream);
     if (count == 0 && given->size() > 0) fail(kOp, "{} have no matrices to pick from.", name);
+    if (given->dtype() == int32 || given->dtype() == uint32) return *given;
     return to_indices(kOp, name, *given, stream);
   };
   const array left = indices("lhs_indices", lhs_indices, factors.a);
   const array right = indices("rhs_indices", rhs_indices, factors.b);
   const Shape batch = broadcast_shapes(kOp, left.shape(), right.shape());
   if (factors.k() == 0) return zeros(factors.shape(batch), dtype, stream);
-  return make_array(kOp, routine(kOp, Matmul{Matmul::Kind::gathered}, 0b1100), factors.shape(batch),
-                    dtype, stream, factors.a, factors.b, broadcast_to(left, batch, stream),
+  return make_array(kOp, routine(kOp, Matmul{Matmul::Kind::gathered}), factors.shape(batch), dtype,
+                    stream, factors.a, factors.b, broadcast_to(left, batch, stream),
                     broadcast_to(right, batch, stream));
 }
 

@@ -12,7 +12,8 @@ struct Matmul {
     /// The leading axes of `a` and `b` broadcast to the batch. A third input, of the node's dtype
     /// and broadcast to [batch..., m, n], makes the result `alpha * a @ b + beta * third`.
     batched,
-    /// Inputs 2 and 3 are dense int64 arrays of the batch's shape: row-major positions in the
+    /// Inputs 2 and 3 are int32, uint32 or int64 arrays of the batch's shape: row-major positions
+    /// in the
     /// leading axes of `a` and of `b`. Those from -count to -1 wrap, and others are errors.
     gathered,
     /// `a` and `b` are matrices. Input 2 is a dense int64 [batch..., 2], whose pairs are the ranges

@@ -21,6 +21,7 @@ namespace {
 
 // Up to so many rows, reading a large `b` where it lies is faster than packing it.
 constexpr int64_t kStreamedRows = 64;
+constexpr int64_t kSeveralRows = 20;
 constexpr int64_t kFewColumns = 8;
 // What is likely to be in each cache. They are constants, since the method decides the bits.
 constexpr int64_t kLevel1Bytes = 32 << 10;
@@ -42,19 +43,28 @@ Gemm transposed(const Gemm& g) {
   return result;
 }
 
+bool uses_pairs(const Gemm& g) {
+  return g.dtype == bfloat16 && g.k >= 32 && pair_products() != nullptr;
+}
+
 // The product or its transpose: the one with few rows if there is one, else with dense rows of `c`.
 Gemm oriented(const Gemm& g) {
   const auto thin = [&](int64_t extent) { return extent <= kFewColumns && g.k >= 16 * extent; };
   if (g.n < g.m && (thin(g.n) || (g.n == 1 && g.a.row_stride == 1))) return transposed(g);
   if (g.m < g.n && thin(g.m)) return g;
+  // Then only the few rows are packed, and `b` is read in place, if it needs no widening.
+  const bool several = g.m >= kSeveralRows && g.m <= kStreamedRows && std::min(g.n, g.k) >= 8 * g.m;
+  if (several && g.b.row_stride == 1 && lane_dtype(g.dtype) == g.dtype) {
+    return transposed(g);
+  }
   return g.c.column_stride != 1 && g.c.row_stride == 1 && g.n > 1 ? transposed(g) : g;
 }
 
 Method choose_method(const Gemm& g) {
   if (g.dtype == complex64) return Method::packed;
-  if (g.b.row_stride == 1 && g.m <= kFewRows && g.k >= 8 * g.m) return Method::dots;
-  const bool pairs = g.dtype == bfloat16 && g.k >= 32 && pair_products() != nullptr;
-  const Method packed = pairs ? Method::paired : Method::packed;
+  const int64_t dot_rows = uses_pairs(g) ? 2 * kStripRows : kFewRows;
+  if (g.b.row_stride == 1 && g.m <= dot_rows && g.k >= 8 * g.m) return Method::dots;
+  const Method packed = uses_pairs(g) ? Method::paired : Method::packed;
   if (g.b.column_stride != 1 && g.n > 1) return packed;
   const int64_t size = size_of(g.dtype);
   const int64_t bytes = g.k * std::abs(g.b.row_stride) * size;

@@ -9,7 +9,7 @@ namespace wootz::cpu {
 constexpr Dtype lane_dtype(Dtype dtype) { return dtype == float64 ? float64 : float32; }
 
 /// Memory that each thread keeps for one purpose. It is valid until the thread's next request.
-enum class Scratch : uint8_t { left, reordered, right, sums, narrow, count };
+enum class Scratch : uint8_t { left, reordered, right, sums, narrow, gathered, count };
 std::byte* scratch(Scratch purpose, int64_t bytes);
 
 /// Copies a matrix to dense rows of the same dtype.
