@@ -21,7 +21,7 @@ class Level {
         outer_(outer),
         length_(length),
         inner_(inner),
-        segment_(std::min(length, segment_length(inner))),
+        segment_(std::min(length, inner == 1 ? terms.segment() : column_segment(inner))),
         segments_(ceil_div(length, segment_)) {}
 
   // Folds this level and those above it. Positions, if wanted, are of type P.
@@ -44,8 +44,7 @@ class Level {
   }
 
  private:
-  static int64_t segment_length(int64_t inner) {
-    if (inner == 1) return kRowSegment;
+  static int64_t column_segment(int64_t inner) {
     if (inner >= static_cast<int64_t>(kNarrowColumns)) return kFanIn;
     return 16 * std::min(kFanIn, Terms::kBatch / 16 / inner);
   }

@@ -37,11 +37,11 @@ struct Schedule {
   const RowStage& work;
   const int64_t rows;
   const int64_t length;
-  const int64_t segments;
   const int64_t block;  // In rows.
   std::vector<Lowered> passes;
   SmallVector<int, 4> dense_inputs;  // Those that are worth fetching ahead.
   int64_t steps = 0;                 // How many loops each element goes through.
+  int64_t segments = 1;              // The most that a fold cuts a row into.
   bool streams = false;
 
  private:
@@ -51,7 +51,7 @@ struct Schedule {
 
 // A power of two, so that blocks start on cache lines and narrow passes have no tails.
 int64_t block_rows(int64_t rows, int64_t length) {
-  return std::min<int64_t>(rows, std::bit_floor<uint64_t>(ceil_div(kBlockElements, length)));
+  return std::min<int64_t>(rows, std::bit_ceil<uint64_t>(ceil_div(kBlockElements, length)));
 }
 
 Schedule::Schedule(const Stage& stage, const RowStage& work)
@@ -59,7 +59,6 @@ Schedule::Schedule(const Stage& stage, const RowStage& work)
       work(work),
       rows(stage.shape[0]),
       length(stage.shape[1]),
-      segments(ceil_div(length, kRowSegment)),
       block(block_rows(rows, length)),
       passes(work.passes.size()) {
   int64_t bytes = 0;
@@ -76,6 +75,7 @@ Schedule::Schedule(const Stage& stage, const RowStage& work)
       const Op op = pass.reduce->op;
       executable = lowered.terms.emplace(pass.shape, pass.inputs, pass.program, op, length, true)
                        .executable();
+      segments = std::max(segments, ceil_div(length, lowered.terms->segment()));
       ++steps;
     } else {
       bool around = !pass.per_row && bytes > kCachedBytes;
@@ -191,7 +191,7 @@ class Worker {
 
   void fold(Terms::Reader& terms, const Pass& pass, const Schedule::Lowered& lowered, int64_t end) {
     connect(terms, pass, Source::value);
-    const int64_t segments = schedule_.segments;
+    const int64_t segments = ceil_div(schedule_.length, lowered.terms->segment());
     const int64_t count = end - first_;
     const Dtype from = lowered.terms->dtype();
     const Dtype to = pass.outputs[0].dtype;

@@ -93,11 +93,13 @@ void Terms::Reader::fold_rows(int64_t first, int64_t last, std::byte* out, uint3
   alignas(double) static constexpr std::byte kZero[sizeof(double)] = {};
   const Folds& folds = terms_.folds_;
   const int64_t length = terms_.length_;
-  const int64_t segments = ceil_div(length, kRowSegment);
+  const int64_t segment = terms_.segment();
+  const int64_t segments = ceil_div(length, segment);
+  const int64_t batch = interpreter_ ? kBatch : 4 * segment;
   for (int64_t at = first; at < last;) {
-    const int64_t start = at % segments * kRowSegment;
-    const int64_t each = std::min(kRowSegment, length - start);
-    int64_t count = std::min(last - at, Terms::kBatch / each);
+    const int64_t start = at % segments * segment;
+    const int64_t each = std::min(segment, length - start);
+    int64_t count = std::min(last - at, batch / each);
     if (segments > 1) count = std::min(count, (length - start) / each);
     const std::byte* in = read(at / segments * length + start, count * each);
     std::byte* results = out + (at - first) * size_;

@@ -5,9 +5,6 @@
 
 namespace wootz::cpu {
 
-/// A row is folded in segments of this length, and then so are the segments' results.
-inline constexpr int64_t kRowSegment = 2048;
-
 /// The values that a reduction folds: its program's result, in row-major order.
 class Terms {
  public:
@@ -22,6 +19,8 @@ class Terms {
   Terms(const Terms& below, std::byte* data, int64_t length);
 
   const Folds& folds() const { return folds_; }
+  /// A row is folded in segments of this length, and then so are the segments' results.
+  int64_t segment() const { return kBatch / std::min<int64_t>(4, size_of(dtype())); }
   /// For the extreme of widened integers, this is the narrow dtype.
   Dtype dtype() const { return output_.dtype; }
   /// Null if the terms are one dense input, and so any number may be read at once.

@@ -63,7 +63,7 @@ int64_t tile_bytes(const Loop& loop, bool plain) {
            std::ranges::all_of(input.strides, [](int64_t stride) { return stride == 0; });
   };
   if (!plain) return kTileBytes;
-  return (std::ranges::all_of(loop.inputs, stays) ? 16 : loop.in_ranges ? 8 : 4) * kTileBytes;
+  return (loop.in_ranges || std::ranges::all_of(loop.inputs, stays) ? 16 : 4) * kTileBytes;
 }
 
 }  // namespace

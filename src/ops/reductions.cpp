@@ -1,4 +1,5 @@
 #include <cmath>
+#include <optional>
 
 #include "ops/arguments.h"
 
@@ -13,6 +14,19 @@ Dtype accumulator(Dtype dtype) {
 
 Dtype total_dtype(Dtype dtype) {
   return dtype == bool_ ? int32 : is_integer(dtype) ? accumulator(dtype) : dtype;
+}
+
+// The shape after folding only the last axes, where that is the faster way to start: the CPU reads
+// whole rows in memory order, but must gather the pieces of a fold over axes that are apart.
+std::optional<Shape> rows_first(const array& a, const Shape& kept) {
+  constexpr int64_t kMinSize = 1 << 15;
+  if (a.size() < kMinSize) return {};
+  Shape shape = a.shape();
+  int64_t length = 1;
+  for (int axis = a.ndim() - 1; axis >= 0 && kept[axis] == 1; --axis) {
+    length *= std::exchange(shape[axis], 1);
+  }
+  return length > 1 && shape != kept ? std::optional(shape) : std::nullopt;
 }
 
 // Folds `a` in the dtype `wide`, and gives the result the dtype `result`.
@@ -35,8 +49,11 @@ array fold(std::string_view op, Reduce reduce, const array& a, const std::vector
   if (length == 0) return full(shape, reduce.op == Op::Multiply || op == "all", result, stream);
   if (length == 1 && reduce.position) return zeros(shape, result, stream);
   if (length == 1) return reshape(astype(a, result, stream), shape, stream);
-  return reshape(make_array(op, reduce, kept, result, stream, astype(a, wide, stream)), shape,
-                 stream);
+  array values = astype(a, wide, stream);
+  if (const auto rows = rows_first(a, kept); rows && stream.device.type == Device::cpu) {
+    values = make_array(op, reduce, *rows, wide, stream, std::move(values));
+  }
+  return reshape(make_array(op, reduce, kept, result, stream, std::move(values)), shape, stream);
 }
 
 array total(std::string_view op, Op combine, const array& a, const std::vector<int>& axes,

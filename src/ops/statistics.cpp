@@ -123,7 +123,7 @@ array median(const array& a, const std::vector<int>& axes, bool keepdims, Where 
   if (length == 0) fail("median", "Cannot reduce an axis of size 0.");
   const auto folded = axis_flags("median", axes, a.ndim());
   std::vector<int> order = all_axes(a.ndim());
-  std::ranges::stable_partition(order, [&](int axis) { return !folded[axis]; });
+  std::stable_partition(order.begin(), order.end(), [&](int axis) { return !folded[axis]; });
   array rows = reshape(transpose(a, order, stream), {a.size() / length, length}, stream);
   const int64_t middle = length / 2;
   const bool sorted = length <= kSortedLength;

@@ -137,3 +137,8 @@ def test_every_short_length_of_rows_and_columns(cpu, dtype):
 
 def test_a_cast_that_changes_the_order_comes_before_the_extreme(device):
     assert mx.max(mx.array([1, -1], mx.int8).astype(mx.uint32)).item() == 2**32 - 1
+
+
+@pytest.mark.parametrize(**with_dtypes(REDUCTIONS, [mx.int8, mx.float16, mx.float32]))
+def test_a_large_fold_over_axes_that_are_apart(cpu, case, dtype):
+    case.check(dtype, [sample(case, dtype, (31, 17, 70))], axis=(0, 2))
