@@ -187,6 +187,13 @@ class Loops {
   template <class Lanes>
   static HWY_INLINE auto down(const T* out, const T* in, size_t length, size_t pitch, bool fresh) {
     auto total = Lanes::get(fresh ? in : out);
+    if (Lanes::kWidth > 1 && length == kAtOnce) {
+      if (!fresh) total = Lanes::combine(total, Lanes::get(in));
+#pragma GCC unroll 8
+      for (size_t i = 1; i < kAtOnce; ++i)
+        total = Lanes::combine(total, Lanes::get(in + i * pitch));
+      return total;
+    }
     for (size_t i = fresh ? 1 : 0; i < length; ++i) {
       total = Lanes::combine(total, Lanes::get(in + i * pitch));
     }

@@ -9,8 +9,11 @@
 namespace wootz::cpu {
 namespace {
 
-constexpr int64_t kBlockElements = 1 << 14;
-constexpr int64_t kTaskElements = 1 << 15;
+// Long blocks spread the fixed cost of a pass, but a small stage needs enough of them to share out.
+constexpr int64_t kMinBlock = 1 << 12;
+constexpr int64_t kMaxBlock = 1 << 14;
+constexpr int64_t kMinBlocks = 64;
+constexpr int64_t kTaskElements = 1 << 13;
 constexpr int64_t kMaxTasks = 256;
 // Rows up to this length are fetched ahead. Longer ones would push the block out of the cache.
 constexpr int64_t kMaxLookahead = 1 << 16;
@@ -51,7 +54,8 @@ struct Schedule {
 
 // A power of two, so that blocks start on cache lines and narrow passes have no tails.
 int64_t block_rows(int64_t rows, int64_t length) {
-  return std::min<int64_t>(rows, std::bit_ceil<uint64_t>(ceil_div(kBlockElements, length)));
+  const int64_t elements = std::clamp(rows * length / kMinBlocks, kMinBlock, kMaxBlock);
+  return std::min<int64_t>(rows, std::bit_ceil<uint64_t>(ceil_div(elements, length)));
 }
 
 Schedule::Schedule(const Stage& stage, const RowStage& work)
