@@ -10,7 +10,7 @@ namespace wootz {
 
 /// One stage that ran.
 struct StageRecord {
-  std::string kind;              ///< "map", "reduce", "scan", "gather", "scatter" or "sort".
+  std::string kind;  ///< "map", "reduce", "rows", "scan", "gather", "scatter", "sort" or "routine".
   std::vector<std::string> ops;  ///< What it computed, in order.
   Device device;
   int64_t bytes_moved = 0;  ///< The distinct elements read, plus those written.
