@@ -1,5 +1,6 @@
 #pragma once
 
+#include <numeric>
 #include <vector>
 
 #include "casters.h"
@@ -9,6 +10,7 @@ namespace wootz::python {
 
 using namespace nb::literals;
 using ArrayClass = nb::class_<array>;
+using ArrayTuple = nb::typed<nb::tuple, array, nb::ellipsis>;
 using Slots = std::vector<PyType_Slot>;
 
 void bind_dtypes(nb::module_& m);
@@ -55,6 +57,14 @@ Result guard_slot(Body body, Result failure = {}) noexcept {
     set_python_error();
     return failure;
   }
+}
+
+/// The given axes, or all of `a`'s.
+inline std::vector<int> axes_of(const array& a, const std::optional<Axes>& axes) {
+  if (axes) return *axes;
+  std::vector<int> all(a.ndim());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
 }
 
 inline auto stream_argument() { return "stream"_a = nb::none(); }

@@ -4,8 +4,6 @@
 #include <nanobind/stl/string.h>
 #include <wootz/fft.h>
 
-#include <numeric>
-
 #include "bindings.h"
 
 namespace wootz::python {
@@ -20,13 +18,6 @@ FFTNorm to_norm(std::string_view op, const std::string& name) {
   if (name == "forward") return FFTNorm::Forward;
   throw std::invalid_argument(
       fmt::format("[{}] norm is '{}', not 'backward', 'ortho' or 'forward'.", op, name));
-}
-
-std::vector<int> or_all(const std::optional<Axes>& axes, const array& a) {
-  if (axes) return *axes;
-  std::vector<int> all(a.ndim());
-  std::iota(all.begin(), all.end(), 0);
-  return all;
 }
 
 // Each pair is the two overloads of one function: with sizes, and without.
@@ -61,7 +52,7 @@ void def_many(nb::module_& m, const char* name, ManyAxes op, const nb::object& d
   const auto function = [name, op](const array& a, const std::optional<Shape>& sizes,
                                    const std::optional<Axes>& axes, const std::string& norm,
                                    Where s) {
-    if (!sizes) return op.plain(a, or_all(axes, a), to_norm(name, norm), s);
+    if (!sizes) return op.plain(a, axes_of(a, axes), to_norm(name, norm), s);
     if (!axes) throw std::invalid_argument(fmt::format("[{}] `s` needs `axes` too.", name));
     return op.sized(a, *sizes, *axes, to_norm(name, norm), s);
   };
@@ -98,7 +89,7 @@ void bind_frequencies(nb::module_& m) {
   using Shift = array (*)(const array&, const std::vector<int>&, Where);
   const auto def_shift = [&m](const char* name, Shift op, const char* doc) {
     const auto function = [op](const array& a, const std::optional<Axes>& axes, Where s) {
-      return op(a, or_all(axes, a), s);
+      return op(a, axes_of(a, axes), s);
     };
     m.def(name, function, "a"_a, "axes"_a = nb::none(), stream_argument(), doc);
   };

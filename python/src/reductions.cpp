@@ -3,8 +3,6 @@
 #include <nanobind/stl/pair.h>
 #include <wootz/reductions.h>
 
-#include <numeric>
-
 #include "bindings.h"
 
 namespace wootz::python {
@@ -46,13 +44,6 @@ void def_scan(nb::module_& m, ArrayClass& methods, const char* name, Scan scan, 
 }
 
 using Spread = array (*)(const array&, const std::vector<int>&, bool, int, Where);
-
-std::vector<int> axes_of(const array& a, const std::optional<Axes>& axes) {
-  if (axes) return *axes;
-  std::vector<int> all(a.ndim());
-  std::iota(all.begin(), all.end(), 0);
-  return all;
-}
 
 void def_spread(nb::module_& m, ArrayClass& methods, const char* name, Spread spread,
                 const char* summary) {

@@ -12,10 +12,9 @@
 namespace wootz::python {
 namespace {
 
-using Arrays = nb::typed<nb::tuple, array, nb::ellipsis>;
 using Weights = const std::optional<array>&;  // Its caster holds a copy.
 
-Arrays to_tuple(const std::vector<array>& arrays) { return nb::tuple(nb::cast(arrays)); }
+ArrayTuple to_tuple(const std::vector<array>& arrays) { return nb::tuple(nb::cast(arrays)); }
 
 template <auto op>
 auto evaluating(const array& a, Where s) {
@@ -41,9 +40,9 @@ array members(Operand element, nb::handle tests, bool /*assume_unique*/, bool in
   return isin(elements, adapts ? to_array(tests, elements.dtype()) : natural, invert, s);
 }
 
-std::variant<array, Arrays> distinct(const array& a, std::optional<int64_t> size, bool index,
-                                     bool inverse, bool counts, std::optional<Operand> fill,
-                                     std::optional<bool> equal_nan, Where s) {
+std::variant<array, ArrayTuple> distinct(const array& a, std::optional<int64_t> size, bool index,
+                                         bool inverse, bool counts, std::optional<Operand> fill,
+                                         std::optional<bool> equal_nan, Where s) {
   UniqueOptions options{size, index, inverse, counts, {}, equal_nan};
   if (fill) options.fill_value = to_operand("unique", *fill, a.dtype());
   const auto results =

@@ -1,7 +1,5 @@
 // Views, and ops that join or split arrays.
 
-#include <numeric>
-
 #include "bindings.h"
 #include "layout.h"
 #include "operands.h"
@@ -10,7 +8,6 @@ namespace wootz::python {
 namespace {
 
 using Arrays = std::vector<array>;
-using ArrayTuple = nb::typed<nb::tuple, array, nb::ellipsis>;
 
 template <class T>
 T argument(const char* op, nb::handle value, const char* expected) {
@@ -43,10 +40,7 @@ array transpose_matrices(const array& a, Where s) {
 }
 
 array reverse(const array& a, const std::optional<Axes>& axes, Where s) {
-  if (axes) return flip(a, *axes, s);
-  std::vector<int> every(a.ndim());
-  std::iota(every.begin(), every.end(), 0);
-  return flip(a, every, s);
+  return flip(a, axes_of(a, axes), s);
 }
 
 array restride(const array& a, const std::optional<Shape>& shape,

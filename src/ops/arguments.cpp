@@ -73,8 +73,7 @@ Range clamp_slice(std::string_view op, const Slice& slice, int64_t extent) {
 }
 
 array positions(int64_t count, Stream stream) {
-  return make_array("arange", Map{Op::Position}, {count}, count <= INT32_MAX ? int32 : int64,
-                    stream);
+  return make_array("arange", Map{Op::Position}, {count}, signed_index_dtype(count), stream);
 }
 
 array float_scalar(double value, const array& a) {

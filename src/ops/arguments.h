@@ -26,6 +26,13 @@ struct Range {
 };
 Range clamp_slice(std::string_view op, const Slice& slice, int64_t extent);
 
+/// int32 if it holds `largest`, else int64.
+constexpr Dtype signed_index_dtype(int64_t largest) { return largest <= INT32_MAX ? int32 : int64; }
+/// The dtype of positions that an op returns for an axis of this extent.
+constexpr Dtype index_dtype(int64_t extent) { return extent <= UINT32_MAX ? uint32 : uint64; }
+/// Integers and bools become float32.
+constexpr Dtype inexact(Dtype dtype) { return is_inexact(dtype) ? dtype : float32; }
+
 /// The positions 0 to count - 1: int32 if they fit, else int64.
 array positions(int64_t count, Stream stream);
 

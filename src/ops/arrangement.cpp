@@ -10,12 +10,6 @@ constexpr int64_t kMaxReflections = 1 << 20;
 
 using Widths = std::vector<std::pair<int64_t, int64_t>>;
 
-array stretch(const array& a, int axis, int64_t start, int64_t count, Stream stream) {
-  Ranges ranges = full_ranges(a);
-  ranges[axis] = {count == 0 ? 0 : start, count, 1};
-  return slice_ranges(a, ranges, stream);
-}
-
 // For these ops, MLX counts a bad axis as a bad index.
 int indexed_axis(std::string_view op, int axis, int ndim) {
   try {
@@ -211,9 +205,9 @@ array diff(const array& a, int n, int axis, Where s) {
   axis = indexed_axis("diff", axis, a.ndim());
   const Stream stream = to_stream(s);
   array result = a;
-  for (int64_t count = a.shape()[axis] - 1; n > 0 && count >= 0; --n, --count) {
-    result = subtract(stretch(result, axis, 1, count, stream),
-                      stretch(result, axis, 0, count, stream), stream);
+  for (; n > 0 && result.shape()[axis] > 0; --n) {
+    result = subtract(slice_axis(result, axis, {1}, stream),
+                      slice_axis(result, axis, {0, -1}, stream), stream);
   }
   return result;
 }

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/routines/fourier.h"
-#include "ops/arguments.h"
+#include "ops/views.h"
 #include "wootz/arrangement.h"
 
 namespace wootz::fft {
@@ -45,10 +45,7 @@ array frequencies(std::string_view op, int64_t n, double d, int64_t count, int64
 array resize(const array& a, int axis, int64_t size, Stream stream) {
   Shape shape = a.shape();
   if (shape[axis] == size) return a;
-  if (shape[axis] > size) {
-    shape[axis] = size;
-    return slice(a, Shape(a.ndim(), 0), shape, stream);
-  }
+  if (shape[axis] > size) return slice_axis(a, axis, {0, size}, stream);
   shape[axis] = size - shape[axis];
   return concatenate({a, zeros(shape, a.dtype(), stream)}, axis, stream);
 }

@@ -16,7 +16,7 @@ array tally(const char* op, const array& values, int64_t slots, Weights weights,
     fail(op, "Weights of shape {} do not match shape {}.", to_string(weights->shape()),
          to_string(values.shape()));
   }
-  const array each = weights ? *weights : array(1, values.size() <= INT32_MAX ? int32 : int64);
+  const array each = weights ? *weights : array(1, signed_index_dtype(values.size()));
   const Dtype dtype = each.dtype() == bool_ || (is_integer(each.dtype()) && each.itemsize() < 4)
                           ? int32
                           : each.dtype();

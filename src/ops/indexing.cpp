@@ -79,7 +79,7 @@ class Expression {
     const int64_t extent = next_axes(a, 1);
     if (index < -extent || index >= extent) fail_index(selection_.op, index, extent);
     if (index < 0) index += extent;
-    if (advanced_) return add_array(array(index, index <= INT32_MAX ? int32 : int64));
+    if (advanced_) return add_array(array(index, signed_index_dtype(index)));
     selection_.axes.push_back({{}, {index, 1, 1}});
   }
 

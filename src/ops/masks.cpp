@@ -13,7 +13,7 @@ bool has_kernel(const array& mask, Stream stream) {
   return stream.device.type == Device::cpu && mask.size() > 0;
 }
 
-Dtype position_dtype(const array& mask) { return mask.size() <= INT32_MAX ? int32 : int64; }
+Dtype position_dtype(const array& mask) { return signed_index_dtype(mask.size()); }
 
 array summarise(const char* op, const array& mask, Stream stream) {
   const Compact work{Step::summarise, mask.size()};

@@ -65,7 +65,7 @@ array total(std::string_view op, Op combine, const array& a, const std::vector<i
 
 array extreme_position(std::string_view op, Op combine, const array& a, int axis, bool keepdims,
                        Where s) {
-  const Dtype dtype = a.shape()[checked_axis(op, axis, a.ndim())] > UINT32_MAX ? uint64 : uint32;
+  const Dtype dtype = index_dtype(a.shape()[checked_axis(op, axis, a.ndim())]);
   return fold(op, {combine, true}, a, {axis}, keepdims, accumulator(a.dtype()), dtype, s);
 }
 
@@ -104,7 +104,7 @@ array prod(const array& a, const std::vector<int>& axes, bool keepdims, Where s)
 }
 
 array mean(const array& a, const std::vector<int>& axes, bool keepdims, Where s) {
-  const Dtype dtype = is_inexact(a.dtype()) ? a.dtype() : float32;
+  const Dtype dtype = inexact(a.dtype());
   const Dtype wide = accumulator(dtype);
   const array sums = fold("mean", {Op::Add, false}, a, axes, keepdims, wide, wide, s);
   const int64_t count = a.size() / std::max<int64_t>(sums.size(), 1);

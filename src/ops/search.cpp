@@ -12,8 +12,6 @@ namespace {
 
 using Answer = Search::Answer;
 
-Dtype index_dtype(int64_t extent) { return extent <= UINT32_MAX ? uint32 : uint64; }
-
 // Whether `a` comes before `b` when NaN goes last.
 array sorts_before(const array& a, const array& b, Stream s) {
   if (!is_inexact(a.dtype())) return less(a, b, s);
@@ -126,7 +124,7 @@ array argwhere(const array& a, Where s) {
 
 array count_nonzero(const array& a, const std::vector<int>& axes, bool keepdims, Where s) {
   axis_flags("count_nonzero", axes, a.ndim());
-  const Dtype dtype = a.size() <= INT32_MAX ? int32 : int64;
+  const Dtype dtype = signed_index_dtype(a.size());
   return sum(astype(astype(a, bool_, s), dtype, s), axes, keepdims, s);
 }
 

@@ -27,7 +27,7 @@ array walk_indices(const Selection::Axis& axis, size_t rank, Stream stream) {
   const auto [start, count, step] = axis.range;
   Shape shape(rank, 1);
   shape[axis.walker] = count;
-  const Dtype dtype = std::max(start, start + count * step) <= INT32_MAX ? int32 : int64;
+  const Dtype dtype = signed_index_dtype(std::max(start, start + count * step));
   return reshape(integer_range(start, start + count * step, step, dtype, stream), shape, stream);
 }
 
@@ -125,7 +125,7 @@ array write(const array& a, const Selection& selection, const array& values, Com
   const array index = indices.size() == 1
                           ? indices[0]
                           : lookup(std::move(locate), zeros(middle, bool_, stream), indices,
-                                   located, slots <= INT32_MAX ? int32 : int64, stream);
+                                   located, signed_index_dtype(slots), stream);
 
   const Shape target{extent_product(a.shape(), 0, first), slots,
                      extent_product(a.shape(), last, a.ndim())};

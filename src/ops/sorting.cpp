@@ -21,7 +21,7 @@ array order(std::string_view op, Sort sort, const array& a, int axis, Where s) {
   array rows = moveaxis(a, axis, -1, stream);
   Shape shape = rows.shape();
   if (sort.mode == Sort::Mode::top) shape.back() = sort.k;
-  const Dtype dtype = !sort.indices ? a.dtype() : length > UINT32_MAX ? uint64 : uint32;
+  const Dtype dtype = sort.indices ? index_dtype(length) : a.dtype();
   return moveaxis(make_array(op, sort, shape, dtype, stream, std::move(rows)), -1, axis, stream);
 }
 

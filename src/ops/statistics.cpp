@@ -2,12 +2,10 @@
 
 #include <cmath>
 
-#include "ops/arguments.h"
+#include "ops/views.h"
 
 namespace wootz {
 namespace {
-
-Dtype inexact(Dtype dtype) { return is_inexact(dtype) ? dtype : float32; }
 
 // `a` in the dtype that these ops compute in, so that 16-bit floats round once.
 array widened(const array& a, Stream s) {
@@ -46,17 +44,6 @@ array variance(std::string_view op, const array& a, const std::vector<int>& axes
 
 Dtype spread_dtype(const array& a) { return is_floating(a.dtype()) ? a.dtype() : float32; }
 
-// Elements `start` to `stop` of one axis.
-array part(const array& a, int axis, int64_t start, int64_t stop, Stream s, int64_t step = 1) {
-  Shape starts(a.ndim(), 0);
-  Shape stops = a.shape();
-  Shape steps(a.ndim(), 1);
-  starts[axis] = start;
-  stops[axis] = stop;
-  steps[axis] = step;
-  return slice(a, starts, stops, steps, s);
-}
-
 array midpoint(const array& a, const array& b, Stream s) {
   const array half = float_scalar(0.5, a);
   const array total = add(a, b, s);
@@ -70,10 +57,11 @@ array running_logaddexp(const array& a, int axis, Stream s) {
   const int64_t length = a.shape()[axis];
   if (length < 2) return a;
   const int64_t pairs = length / 2;
-  const array odd = running_logaddexp(
-      logaddexp(part(a, axis, 0, 2 * pairs, s, 2), part(a, axis, 1, length, s, 2), s), axis, s);
-  const array even =
-      logaddexp(part(odd, axis, 0, (length - 1) / 2, s), part(a, axis, 2, length, s, 2), s);
+  const array odd = running_logaddexp(logaddexp(slice_axis(a, axis, {0, 2 * pairs, 2}, s),
+                                                slice_axis(a, axis, {1, length, 2}, s), s),
+                                      axis, s);
+  const array even = logaddexp(slice_axis(odd, axis, {0, (length - 1) / 2}, s),
+                               slice_axis(a, axis, {2, length, 2}, s), s);
   const auto placed = [&](const array& target, const array& values, int64_t start) {
     Shape starts(a.ndim(), 0);
     Shape steps(a.ndim(), 1);
@@ -129,8 +117,9 @@ array median(const array& a, const std::vector<int>& axes, bool keepdims, Where 
   const bool sorted = length <= kSortedLength;
   rows = sorted ? sort(rows, 1, stream) : partition(rows, middle, 1, stream);
   const auto greatest = [&](int64_t start, int64_t stop) {
-    return widened(max(part(rows, 1, sorted ? stop - 1 : start, stop, stream), 1, true, stream),
-                   stream);
+    return widened(
+        max(slice_axis(rows, 1, {sorted ? stop - 1 : start, stop}, stream), 1, true, stream),
+        stream);
   };
   array result = greatest(middle, middle + 1);
   if (length % 2 == 0) result = midpoint(greatest(0, middle), result, stream);
@@ -148,9 +137,8 @@ array logcumsumexp(const array& a, int axis, bool reverse, bool inclusive, Where
   array values = widened(oriented(a), stream);
   if (!inclusive && a.size() > 0) {
     const array nothing =
-        full(part(values, axis, 0, 1, stream).shape(), -INFINITY, values.dtype(), stream);
-    values =
-        concatenate({nothing, part(values, axis, 0, a.shape()[axis] - 1, stream)}, axis, stream);
+        full(slice_axis(values, axis, {0, 1}, stream).shape(), -INFINITY, values.dtype(), stream);
+    values = concatenate({nothing, slice_axis(values, axis, {0, -1}, stream)}, axis, stream);
   }
   return oriented(astype(running_logaddexp(values, axis, stream), inexact(a.dtype()), stream));
 }

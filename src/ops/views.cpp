@@ -227,6 +227,12 @@ std::vector<array> split(const array& a, int64_t sections, int axis, Where s) {
   return split(a, indices, axis, s);
 }
 
+array slice_axis(const array& a, int axis, const Slice& slice, Stream stream) {
+  Ranges ranges = full_ranges(a);
+  ranges[axis] = clamp_slice("slice", slice, a.shape()[axis]);
+  return slice_ranges(a, ranges, stream);
+}
+
 array as_strided(const array& a, const Shape& shape, const Strides& strides, int64_t offset,
                  Where s) {
   if (shape.size() != strides.size()) {

@@ -15,6 +15,9 @@ Ranges full_ranges(const array& a);
 
 array slice_ranges(const array& a, const Ranges& ranges, Stream stream);
 
+/// A Python slice of one axis, which is not negative.
+array slice_axis(const array& a, int axis, const Slice& slice, Stream stream);
+
 /// `a` with those ranges replaced by `update`, which broadcasts to them.
 array update_ranges(std::string_view op, const array& a, const Ranges& ranges, const array& update,
                     Stream stream);
