@@ -24,7 +24,8 @@ target_include_directories(wootz_cuda PRIVATE ${root}/src ${XXHASH_INCLUDE_DIR})
 target_compile_options(wootz_cuda PRIVATE -fno-semantic-interposition)
 # The driver is not linked: the runtime looks for it, so the library loads without one.
 target_link_libraries(wootz_cuda PRIVATE
-  wootz CUDA::cudart_static CUDA::nvrtc fmt::fmt absl::function_ref Threads::Threads)
+  wootz CUDA::cudart_static CUDA::nvrtc fmt::fmt absl::function_ref Threads::Threads
+  ${CMAKE_DL_LIBS})
 target_link_options(wootz_cuda PRIVATE "LINKER:-Bsymbolic-functions,--as-needed")
 
 install(TARGETS wootz_cuda LIBRARY DESTINATION ${WOOTZ_LIBRARY_DIR})

@@ -3,14 +3,16 @@
 
 namespace wootz::cuda {
 
-void run(Launcher& launcher, const Stage& /*stage*/, const RoutineStage& call) {
-  if (launcher.dry()) return;
-  fail<std::runtime_error>(call.routine.caller,
-                           "This op has no GPU kernel yet. Run it with `stream=mx.cpu`.");
-}
-
-void run(Launcher& /*launcher*/, const Stage& /*stage*/, const RowStage& /*rows*/) {
-  fail<std::logic_error>("eval", "The GPU has no kernel for a row stage, and is given none.");
+void run(Launcher& launcher, const Stage& stage, const RoutineStage& call) {
+  std::visit(
+      [&]<class Work>(const std::shared_ptr<const Work>& work) {
+        if constexpr (std::is_same_v<Work, Read>) {
+          fail<std::logic_error>(call.routine.caller, "A file is read on the CPU.");
+        } else {
+          run(launcher, stage, call, *work);
+        }
+      },
+      call.routine.work);
 }
 
 }  // namespace wootz::cuda

@@ -15,6 +15,16 @@ void run(Launcher& launcher, const Stage& stage, const ScatterStage& scatter);
 void run(Launcher& launcher, const Stage& stage, const SortStage& sort);
 void run(Launcher& launcher, const Stage& stage, const RoutineStage& call);
 
+void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const Matmul& work);
+void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const Convolution& work);
+void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const Fourier& work);
+void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const Hadamard& work);
+void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const Factor& work);
+void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const RandomBits& work);
+void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const Compact& work);
+void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const Search& work);
+void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const Splice& work);
+
 inline void run(Launcher& launcher, const Stage& stage) {
   std::visit([&](const auto& work) { run(launcher, stage, work); }, stage.work);
 }

@@ -16,6 +16,6 @@ def device(request):
 
 @pytest.fixture
 def cpu():
-    """In place of `device`, for ops that have no GPU kernel yet."""
+    """In place of `device`, for what only the CPU does."""
     with mx.stream(mx.cpu):
         yield mx.cpu

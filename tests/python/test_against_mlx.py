@@ -43,7 +43,7 @@ def differences(steps):
 
 
 @pytest.mark.parametrize("batch", range(BATCHES))
-def test_random_programs_agree_with_mlx(cpu, programs, batch):
+def test_random_programs_agree_with_mlx(device, programs, batch):
     found = [
         f"program {seed}: {difference}"
         for seed in range(batch, len(programs), BATCHES)

@@ -19,7 +19,7 @@ def uses(call, name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_name_can_be_called(cpu, name, tmp_path):
+def test_a_name_can_be_called(device, name, tmp_path):
     operator.attrgetter(name)(mx)
     call = next(c for c in calls.FACTS + calls.EXACT + calls.STEPS + calls.SMOOTH if uses(c, name))
     on_bits = "bitwise" in name or "_shift" in name
