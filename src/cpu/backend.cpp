@@ -22,7 +22,7 @@ class CpuSubmission final : public Submission {
   void run(const Stage& stage, int /*number*/) override {
     std::visit([&](const auto& work) { cpu::run(stage, work); }, stage.work);
   }
-  std::vector<BadIndex> wait() override { return {}; }
+  std::vector<Failure> wait() override { return {}; }
 };
 
 std::string model_name() {

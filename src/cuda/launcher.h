@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/error.h"
 #include "core/memory.h"
 
 namespace wootz::cuda {
@@ -43,8 +44,13 @@ class Launcher {
   virtual Memory scratch(size_t bytes) = 0;
   virtual void fill_bytes(void* data, int value, size_t bytes) = 0;
 
-  /// The running stage's `Fault` (src/cuda/device/fault.cuh), where kernels report a bad index.
-  virtual void* fault(const char* caller) = 0;
+  /// Throws the error that the two fields of a `Fault` stand for.
+  using Raise = void (*)(std::string_view caller, int64_t index, int64_t extent);
+
+  /// The running stage's `Fault` (src/cuda/device/fault.cuh), where kernels report bad data.
+  virtual void* fault_for(const char* caller, Raise raise) = 0;
+  /// The same, for a bad index.
+  void* fault(const char* caller) { return fault_for(caller, fail_index); }
 
   /// Launches the kernel `extern "C" __global__ void kernel(...)` of `source`, which is compiled
   /// once and cached. It may include the headers of src/cuda/device/ and src/scalar/.

@@ -13,8 +13,8 @@ void StreamLauncher::fill_bytes(void* data, int value, size_t bytes) {
   check(cudaMemsetAsync(data, value, bytes, queue_.stream), "Filling memory");
 }
 
-void* StreamLauncher::fault(const char* caller) {
-  if (watch_.fault == nullptr) watch_ = {queue_.take_fault(), caller};
+void* StreamLauncher::fault_for(const char* caller, Raise raise) {
+  if (watch_.fault == nullptr) watch_ = {queue_.take_fault(), caller, raise};
   return watch_.fault;
 }
 

@@ -34,17 +34,21 @@ class GpuSubmission final : public Submission {
     check(cudaEventRecord(event_, queue_.stream), "Recording an event");
   }
 
-  std::vector<BadIndex> wait() override {
+  std::vector<Failure> wait() override {
     refuse_forked_child();
     check(cudaEventSynchronize(event_), "Running kernels");
-    std::vector<BadIndex> bad;
+    std::vector<Failure> failures;
     for (const auto& [stage, watch] : std::exchange(watched_, {})) {
       const Fault fault = *watch.fault;
       queue_.faults.put(watch.fault);
-      if (fault.extent != 0) bad.push_back({stage, watch.caller, fault.index, fault.extent});
+      try {
+        if (fault.extent != 0) watch.raise(watch.caller, fault.index, fault.extent);
+      } catch (...) {
+        failures.push_back({stage, std::current_exception()});
+      }
     }
     for (Fault* fault : std::exchange(adopted_, {})) queue_.faults.put(fault);
-    return bad;
+    return failures;
   }
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <span>
 
@@ -10,23 +11,21 @@ namespace wootz {
 /// The stages that one eval gives to one device.
 class Submission {
  public:
-  /// An index that a kernel skipped. Reads of it give 0.
-  struct BadIndex {
+  /// An error that a kernel found in its data, such as an index that it skipped.
+  struct Failure {
     int stage;
-    const char* caller;
-    int64_t index;
-    int64_t extent;
+    std::exception_ptr error;
   };
 
   virtual ~Submission() = default;
 
-  /// Runs or enqueues a stage, after all that the device was given before. A device that finds a
-  /// bad index at once throws through `fail_index`; another reports it from `wait`, under `number`.
+  /// Runs or enqueues a stage, after all that the device was given before. A device that finds
+  /// bad data at once throws; another reports it from `wait`, under `number`.
   virtual void run(const Stage& stage, int number) = 0;
 
   /// Blocks until the stages run so far have finished, but not for work enqueued after the last
-  /// call of `mark`. Returns one bad index for each stage that met any.
-  virtual std::vector<BadIndex> wait() = 0;
+  /// call of `mark`. Returns one failure for each stage that met any.
+  virtual std::vector<Failure> wait() = 0;
 
   /// Says that no more stages follow for now. It is called before each `wait`.
   virtual void mark() {}

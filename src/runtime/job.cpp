@@ -136,13 +136,7 @@ Submission& Job::submission(Device device, std::span<const Stage> stages) {
 void Job::wait_for_devices() {
   for (const auto& [device, submission] : submissions_) {
     if (launched_ == 0) submission->mark();
-    for (const Submission::BadIndex& bad : submission->wait()) {
-      try {
-        fail_index(bad.caller, bad.index, bad.extent);
-      } catch (...) {
-        record(bad.stage, std::current_exception());
-      }
-    }
+    for (const auto& [stage, error] : submission->wait()) record(stage, error);
   }
 }
 

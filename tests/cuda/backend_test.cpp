@@ -84,12 +84,14 @@ TEST_F(GpuBackend, ABadIndexIsReportedUnderItsOwnStage) {
   look_up(*submission, -11, 1);
   look_up(*submission, 9, 2);
   submission->mark();
-  const std::vector<Submission::BadIndex> bad = submission->wait();
+  const std::vector<Submission::Failure> bad = submission->wait();
   ASSERT_EQ(bad.size(), 1);
   EXPECT_EQ(bad[0].stage, 1);
-  EXPECT_STREQ(bad[0].caller, "take");
-  EXPECT_EQ(bad[0].index, -11);
-  EXPECT_EQ(bad[0].extent, 10);
+  try {
+    std::rethrow_exception(bad[0].error);
+  } catch (const std::out_of_range& error) {
+    EXPECT_STREQ(error.what(), "[take] Index -11 is out of range for an axis of size 10.");
+  }
 }
 
 TEST_F(GpuBackend, AnAbandonedSubmissionSpoilsNoOther) {

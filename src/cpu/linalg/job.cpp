@@ -33,7 +33,7 @@ void Job<T>::check_definite(int64_t index, T last) const {
       if (is_nan(lower(i, j))) return;
     }
   }
-  refuse(index, "is not positive definite");
+  refuse(index, kIndefinite);
 }
 
 // The product keeps its exponent apart, so it overflows only if the determinant does.

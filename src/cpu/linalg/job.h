@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "core/error.h"
+#include "core/routines/defects.h"
 #include "core/routines/factor.h"
 #include "cpu/linalg/view.h"
 
@@ -32,8 +32,7 @@ struct Job {
 
   /// Throws the error of a matrix that "is singular", for example.
   [[noreturn]] void refuse(int64_t index, std::string_view fault) const {
-    if (count == 1) fail<std::runtime_error>(caller, "The matrix {}.", fault);
-    fail<std::runtime_error>(caller, "Matrix {} of the batch {}.", index, fault);
+    fail_matrix(caller, count == 1, index, fault);
   }
 
   /// Throws for a Cholesky factor that ends in NaN, unless that came from the input.
@@ -54,9 +53,5 @@ struct Job {
   T* b;
   std::byte* output;
 };
-
-inline constexpr std::string_view kSingular = "is singular";
-inline constexpr std::string_view kNotFinite = "holds a NaN or an infinity";
-inline constexpr std::string_view kDiverges = "did not converge";
 
 }  // namespace wootz::cpu::factoring
