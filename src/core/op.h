@@ -30,6 +30,9 @@ enum class Op : uint8_t {
   Load,      ///< Reads one of the stage's inputs.
   Position,  ///< The element offset that a load of that input would read, as an integer.
   Constant,  ///< One of the program's constants.
+  /// A word of RandomBits' stream, on a GPU only: given its uint32 position, the key as a uint64,
+  /// and the stream's last position.
+  Draw,
 };
 inline constexpr int kScalarOpCount = static_cast<int>(Op::Cast);
 
@@ -49,6 +52,7 @@ inline constexpr OpInfo kOps[] = {
     {"", "load", 0, TypeRule::Any},
     {"", "arange", 0, TypeRule::Any},
     {"", "constant", 0, TypeRule::Any},
+    {"", "random", 3, TypeRule::Any},
 };
 
 constexpr const OpInfo& info(Op op) { return kOps[static_cast<int>(op)]; }

@@ -20,8 +20,8 @@ struct Constant {
   uint64_t bits;
 };
 
-/// A scalar op on inputs that broadcast to the node's shape. Op::Position counts a 1-d node's
-/// elements from 0.
+/// A scalar op on inputs that broadcast to the node's shape. Op::Position counts the node's
+/// elements from 0, in row-major order.
 struct Map {
   Op op;
 };

@@ -85,7 +85,9 @@ void Fuser::append_group(int unit) {
 
 uint16_t Fuser::append(const Node& map) {
   const Op op = map.as<Map>()->op;
-  if (op == Op::Position) return push_input(op, {{}, 0, {1}, map.dtype}, map.shape);
+  if (op == Op::Position) {
+    return push_input(op, {{}, 0, row_major_strides(map.shape), map.dtype}, map.shape);
+  }
   Instruction instruction{op, map.dtype, {}};
   for (size_t i = 0; i < map.inputs.size(); ++i) {
     instruction.args[i] = value_of(*map.inputs[i].node());

@@ -22,8 +22,8 @@ struct Operand {
 };
 
 /// One value of a program. `args` are earlier instructions, all of one dtype but for Select's
-/// bool condition. For Load and Position `args[0]` is an input of the stage, and for Constant one
-/// of `constants`. Each result is rounded to its own dtype.
+/// bool condition and Draw's key. For Load and Position `args[0]` is an input of the stage, and for
+/// Constant one of `constants`. Each result is rounded to its own dtype.
 struct Instruction {
   Op op;
   Dtype dtype;
