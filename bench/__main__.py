@@ -1,17 +1,18 @@
 """Races Wootz against its peers at seeded random sizes, and writes a table and a chart."""
 
 import argparse
+import contextlib
 import datetime
 import importlib.util
-import os
+import itertools
 import platform
 import sys
 from pathlib import Path
 
 from bench import report
 from bench.libraries import LIBRARIES
-from bench.race import CORES, Race
-from bench.row import COPY
+from bench.race import CORES, Race, Result
+from bench.row import COPY, Row
 from bench.rows import GROUPS, ROWS
 from bench.trial import SIZES
 
@@ -70,49 +71,48 @@ def command_line(arguments: argparse.Namespace, group: str) -> str:
     return " ".join(words)
 
 
-def run_group(arguments: argparse.Namespace, group: str) -> bool:
-    """Whether Wootz failed in any trial."""
-    device, rows = arguments.device, [row for row in GROUPS[group] if row.key in arguments.rows]
-    if not rows:
-        return False
-    names = ["wootz", *(installed_peers(device) if arguments.peers is None else arguments.peers)]
-    plan = [(row, size) for size in arguments.sizes for row in rows if not row.size]
-    plan = [(row, "fixed") for row in [COPY, *rows] if row.size] + plan
-    record: report.Record = {
-        "device": device,
-        "group": group,
-        "command": command_line(arguments, group),
+def plan_of(arguments: argparse.Namespace, group: str) -> list[tuple[Row, str]]:
+    rows = [row for row in GROUPS[group] if row.key in arguments.rows]
+    sized = [(row, size) for size in arguments.sizes for row in rows if not row.size]
+    return [(row, "fixed") for row in rows if row.size] + sized
+
+
+def setting(race: Race, copy: Result) -> report.Record:
+    """What the pages of all groups share."""
+    best = report.best_peer(copy)
+    facts = {name: race.describe(name) for name in race.teams}
+    return {
+        "device": race.device,
         "date": datetime.date.today().isoformat(),
         "host": f"{CORES} {platform.machine()} cores, Python {platform.python_version()}",
-        "load": os.getloadavg()[0],
-        "copy": None,
-        "results": [],
+        "load": race.load,
+        "copy": best and 2 * 4 * copy["shape"][0] / best[1],
+        "libraries": {name: facts[name].pop("version") for name in facts},
+        "hardware": facts["wootz"],
     }
-    race = Race(names, device, arguments.seed, arguments.patience)
-    try:
-        for result in race.run(plan):
-            race.log(report.progress_line(result))
-            if result["row"] == COPY.key:
-                best = report.best_peer(result)
-                record["copy"] = best and 2 * 4 * result["shape"][0] / best[1]
-                facts = {name: race.describe(name) for name in names}
-                record["libraries"] = {name: facts[name].pop("version") for name in names}
-                record["hardware"] = facts["wootz"]
-            else:
-                record["results"].append(result)
-                report.save(record, arguments.output, chart=False)
-    finally:
-        race.close()
-    print(f"\n{report.summary(record)}\n", flush=True)
-    report.save(record, arguments.output, chart=True)
-    print(f"Wrote {report.stem(record)}.md, .json and .svg in {arguments.output}.")
-    return any("wootz" in result["failures"] for result in record["results"])
 
 
 def main() -> int:
     arguments = parse_arguments()
-    failed = [run_group(arguments, group) for group in arguments.groups]
-    return int(any(failed))
+    plans = {group: plan for group in arguments.groups if (plan := plan_of(arguments, group))}
+    peers = installed_peers(arguments.device) if arguments.peers is None else arguments.peers
+    race = Race(["wootz", *peers], arguments.device, arguments.seed, arguments.patience)
+    failed = False
+    with contextlib.closing(race):
+        results = race.run([(COPY, "fixed"), *itertools.chain(*plans.values())])
+        shared = setting(race, next(results))
+        for group, plan in plans.items():
+            command = command_line(arguments, group)
+            record = shared | {"group": group, "command": command, "results": []}
+            for result in itertools.islice(results, len(plan)):
+                race.log(report.progress_line(result))
+                failed |= "wootz" in result["failures"]
+                record["results"].append(result)
+                report.save(record, arguments.output, chart=False)
+            print(f"\n{report.summary(record)}\n", flush=True)
+            report.save(record, arguments.output, chart=True)
+            print(f"Wrote {report.stem(record)}.md, .json and .svg in {arguments.output}.")
+    return int(failed)
 
 
 if __name__ == "__main__":

@@ -83,6 +83,10 @@ class Torch(Library):
     package = "torch"
     devices = ("cpu", "gpu")
 
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        self.xp.backends.cudnn.allow_tf32 = False  # Every library computes float32 in full.
+
     def upload(self, inputs: list[np.ndarray]) -> list[Any]:
         torch = self.xp
         tensors = [
@@ -124,13 +128,15 @@ class TorchCompile(Torch):
 class Jax(Library):
     package = "jax.numpy"
     devices = ("cpu", "gpu")
-    cores_per_process = 8
+    cores_per_process = 4
 
     def __init__(self, device: str) -> None:
         os.environ["JAX_PLATFORMS"] = "cuda" if device == "gpu" else "cpu"
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
         super().__init__(device)
         self.jax = importlib.import_module("jax")
+        if device == "gpu":
+            self.jax.config.update("jax_default_matmul_precision", "highest")
 
     def describe(self) -> dict[str, Any]:
         return {"version": self.jax.__version__}

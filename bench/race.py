@@ -49,6 +49,7 @@ class Race:
     def __init__(self, names: list[str], device: str, seed: int, patience: float) -> None:
         self.device, self.seed = device, seed
         self.start = time.monotonic()
+        self.load = os.getloadavg()[0]
         self.teams = {}
         for name in names:
             cores = LIBRARIES[name].cores_per_process or CORES

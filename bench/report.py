@@ -138,7 +138,7 @@ def class_table(record: Record, results: list[Result]) -> str:
             cells.append(f"**{cell}**" if best and name == best[0] else cell)
         share = ""
         if (
-            family(result) == "map"
+            family(result) in ("map", "reduction")
             and ratio_applies(result)
             and "wootz" in seconds
             and record["copy"]

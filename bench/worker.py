@@ -13,8 +13,7 @@ import numpy as np
 from bench.libraries import LIBRARIES, Function
 from bench.trial import Trial
 
-WARM_UP_SECONDS = 0.01
-TURN_SECONDS = 0.03
+TURN_SECONDS = {"cpu": 0.03, "gpu": 0.012}  # After a warm-up of a third as long.
 SLOW_CALL_SECONDS = 0.1  # One such call is a whole turn.
 
 # Peers contract multiply-adds and use faster, looser functions, which is no reason to drop them.
@@ -49,7 +48,7 @@ def wrong_share(
     return wrong / expected.size
 
 
-def take_turn(call: Callable[[], Any]) -> list[float]:
+def take_turn(call: Callable[[], Any], seconds: float) -> list[float]:
     """The seconds of each call after a warm-up."""
 
     def timed() -> float:
@@ -60,9 +59,9 @@ def take_turn(call: Callable[[], Any]) -> list[float]:
     spent = timed()
     if spent > SLOW_CALL_SECONDS:
         return [spent]
-    while spent < WARM_UP_SECONDS:
+    while spent < seconds / 3:
         spent += timed()
-    end = time.perf_counter() + TURN_SECONDS
+    end = time.perf_counter() + seconds
     samples: list[float] = []
     while len(samples) < 3 or time.perf_counter() < end:
         samples.append(timed())
@@ -153,7 +152,7 @@ class Contender:
             self.unload()
 
     def time(self, index: int) -> list[float]:
-        samples = take_turn(self.calls[index])
+        samples = take_turn(self.calls[index], TURN_SECONDS[self.library.device])
         wait_until_idle()
         return samples
 

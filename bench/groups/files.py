@@ -1,7 +1,7 @@
 """Loading and saving, with the files in the page cache.
 
-JAX has no formats of its own and sits out. NumPy and PyTorch use the `safetensors` and `gguf`
-packages.
+JAX has no formats of its own and sits out. The others use the `safetensors` and `gguf` packages
+where they need them. Arrays start or end on the device.
 """
 
 import functools
@@ -15,9 +15,10 @@ import numpy as np
 
 from bench import problems
 from bench.problems import Problem
-from bench.row import Array, Module, Row, ways
+from bench.row import Array, Module, Row, Way, ways
 
 TENSORS = 6
+MOST = 7_000_000  # Elements of an array. Some peers take seconds over that many.
 FOLDERS: list[tempfile.TemporaryDirectory[str]] = []  # One for each trial, removed at exit.
 
 
@@ -44,7 +45,7 @@ def drawn(extension: str, tensors: int, write: Callable[..., Any] | None = None)
     """Draws the arrays, and the path of a file that holds them if there is a way to `write` it."""
 
     def draw(rng: np.random.Generator, size: int) -> Problem:
-        shapes = [problems.any_shape(rng, size) for _ in range(tensors)]
+        shapes = [problems.any_shape(rng, min(size, MOST)) for _ in range(tensors)]
         problem = problems.of_floats(rng, *shapes, spreads=["normal", "many ties"])
         for x in problem.inputs:  # Each library orders the arrays in its own way.
             x.flat[-1] = problem.inputs[0].flat[-1]
@@ -79,6 +80,11 @@ def save_file(xp: Module, *arrays: Array, path: str) -> Array:
     return last_value(xp, path)
 
 
+def cupy_save_file(xp: Module, *arrays: Array, path: str) -> Array:
+    safetensors("numpy").save_file(named(a.get() for a in arrays), path)
+    return last_value(xp, path)
+
+
 def load_all(xp: Module, *_: Array, path: str) -> tuple[Array, ...]:
     return in_order(xp.load(path))
 
@@ -87,9 +93,20 @@ def numpy_load_file(_: Module, *_arrays: Array, path: str) -> tuple[Array, ...]:
     return in_order(safetensors("numpy").load_file(path))
 
 
-def torch_load_file(_: Module, *_arrays: Array, path: str) -> tuple[Array, ...]:
+def torch_load_file(_: Module, *arrays: Array, path: str) -> tuple[Array, ...]:
     """`load_file` only maps the file, so each tensor is copied in order to be read."""
-    return tuple(x.clone() for x in in_order(safetensors("torch").load_file(path)))
+    mapped = in_order(safetensors("torch").load_file(path))
+    return tuple(x.to(arrays[0].device, copy=True) for x in mapped)
+
+
+def uploaded(program: Callable[..., Any]) -> Callable[..., Any]:
+    """CuPy's form of a program that loads with NumPy."""
+
+    def upload(xp: Module, *arrays: Array, path: str) -> Any:
+        loaded = program(np, *arrays, path=path)
+        return tuple(map(xp.asarray, loaded)) if isinstance(loaded, tuple) else xp.asarray(loaded)
+
+    return upload
 
 
 def round_trip(name: str) -> Callable[..., Any]:
@@ -107,7 +124,7 @@ def quantized(name: str) -> Any:
         gguf = importlib.import_module("gguf")
         kind = gguf.GGMLQuantizationType[name]
         width = gguf.GGML_QUANT_SIZES[kind][1] * int(rng.integers(1, 9))
-        blocks = rng.integers(32, 48, (1 + size // width, width), np.uint8)
+        blocks = rng.integers(32, 48, (1 + min(size, MOST) // width, width), np.uint8)
         writer = gguf.GGUFWriter(path := new_path("gguf"), "llama")
         writer.add_tensor("x.weight", blocks, raw_dtype=kind)
         writer.write_header_to_file()
@@ -143,7 +160,9 @@ def their_last_value(_: Module, *arrays: Array, path: str) -> Array:
 
 
 def file_row(key: str, title: str, draw: Any, program: Any, reference: Any, **peers: Any) -> Row:
-    others = {"torch": [], "torch.compile": [], "jax": []}
+    others: dict[str, list[Way]] = {"torch": [], "torch.compile": [], "jax": []}
+    if key.startswith("load"):
+        others["cupy"] = ways(uploaded(peers["numpy"][0].program if "numpy" in peers else program))
     return Row(key, title, "files", draw, program, others | peers, reference)
 
 
@@ -177,6 +196,7 @@ ROWS = [
         their_last_value,
         numpy=ways(save_file),
         torch=ways(save_file),
+        cupy=ways(cupy_save_file),
     ),
     file_row(
         "load-npz",

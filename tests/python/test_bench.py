@@ -17,8 +17,6 @@ from bench.worker import Contender, Failure, wrong_share
 @pytest.mark.parametrize("key", ROWS)
 def test_wootz_gets_every_row_right(device, key):
     name = "cpu" if "cpu" in str(device) else "gpu"
-    if name == "gpu" and ROWS[key].cpu_only:
-        pytest.skip("The op has no GPU kernel yet.")
     for size_class in ("small", "200000"):
         trial = draw_trial(ROWS[key], size_class, name, seed=1)
         Contender("wootz", name).check(trial, 0)
