@@ -9,7 +9,7 @@
 
 #include "wootz/array.h"
 
-// Loading checks a file's header at once, and reads each array on the CPU when it is evaluated.
+// Loading checks a file's header at once, and reads each array when it is evaluated.
 // Saving to a path adds the format's extension if it is missing, and replaces the file whole or
 // not at all. A damaged file gives std::runtime_error.
 namespace wootz {

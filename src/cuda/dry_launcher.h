@@ -22,6 +22,7 @@ class DryLauncher final : public Launcher {
   cudaStream_t stream() override { return nullptr; }
   Memory scratch(size_t /*bytes*/) override { return {}; }
   void fill_bytes(void* /*data*/, int /*value*/, size_t /*bytes*/) override {}
+  void upload(std::byte* /*device*/, size_t /*bytes*/, const Read& /*source*/) override {}
   void* fault_for(const char* /*caller*/, Raise /*raise*/) override { return nullptr; }
   void launch_with(const std::string& source, const Grid& /*grid*/, void** /*arguments*/) override {
     if (std::ranges::find(sources_, source) == sources_.end()) sources_.push_back(source);

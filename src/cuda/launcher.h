@@ -9,6 +9,10 @@
 #include "core/error.h"
 #include "core/memory.h"
 
+namespace wootz {
+struct Read;
+}
+
 namespace wootz::cuda {
 
 /// Throws std::runtime_error, naming `what`, unless `status` is success.
@@ -43,6 +47,8 @@ class Launcher {
   /// last kernel that uses it has been launched.
   virtual Memory scratch(size_t bytes) = 0;
   virtual void fill_bytes(void* data, int value, size_t bytes) = 0;
+  /// Fills device memory from the host, in order with the kernels.
+  virtual void upload(std::byte* device, size_t bytes, const Read& source) = 0;
 
   /// Throws the error that the two fields of a `Fault` stand for.
   using Raise = void (*)(std::string_view caller, int64_t index, int64_t extent);

@@ -24,6 +24,7 @@ void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const
 void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const Compact& work);
 void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const Search& work);
 void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const Splice& work);
+void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const Read& work);
 
 inline void run(Launcher& launcher, const Stage& stage) {
   std::visit([&](const auto& work) { run(launcher, stage, work); }, stage.work);

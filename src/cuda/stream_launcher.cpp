@@ -1,5 +1,7 @@
 #include "cuda/stream_launcher.h"
 
+#include "cuda/transfer.h"
+
 namespace wootz::cuda {
 
 StreamLauncher::StreamLauncher(Gpu& gpu, std::function<void()> on_miss)
@@ -11,6 +13,10 @@ StreamLauncher::~StreamLauncher() {
 
 void StreamLauncher::fill_bytes(void* data, int value, size_t bytes) {
   check(cudaMemsetAsync(data, value, bytes, queue_.stream), "Filling memory");
+}
+
+void StreamLauncher::upload(std::byte* device, size_t bytes, const Read& source) {
+  cuda::upload(queue_, device, source, bytes);
 }
 
 void* StreamLauncher::fault_for(const char* caller, Raise raise) {

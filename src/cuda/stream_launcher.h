@@ -31,6 +31,7 @@ class StreamLauncher final : public Launcher {
   cudaStream_t stream() override { return queue_.stream; }
   Memory scratch(size_t bytes) override { return queue_.pool.allocate(bytes); }
   void fill_bytes(void* data, int value, size_t bytes) override;
+  void upload(std::byte* device, size_t bytes, const Read& source) override;
   void* fault_for(const char* caller, Raise raise) override;
   void launch_with(const std::string& source, const Grid& grid, void** arguments) override;
   void launch_keyed(std::string_view key, absl::FunctionRef<std::string()> source, const Grid& grid,

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "core/routines/read.h"
 #include "core/threads.h"
 
 namespace wootz::cuda {
@@ -11,7 +12,7 @@ namespace {
 // The driver copies pageable memory through pinned blocks on one thread, at a fraction of the
 // link's rate. From this size on, several threads do the same side by side.
 constexpr size_t kStagedBytes = size_t{8} << 20;
-// A download this small is all latency, which is lower into pinned memory.
+// A copy this small is all latency, which is lowest into pinned memory and out of pageable.
 constexpr size_t kTinyBytes = size_t{64} << 10;
 constexpr size_t kBlockBytes = size_t{2} << 20;
 constexpr int kMaxThreads = 8;
@@ -30,37 +31,37 @@ class Staging {
     queue_.events.put(event_);
   }
 
-  void upload(std::byte* device, const std::byte* host, size_t bytes) {
-    std::memcpy(block_, host, bytes);
-    copy(device, block_, bytes, queue_.stream);
-  }
+  std::byte* block() const { return block_; }
 
-  void download(std::byte* host, const std::byte* device, size_t bytes) {
-    copy(block_, device, bytes, queue_.download_stream);
-    std::memcpy(host, block_, bytes);
-  }
-
- private:
   void copy(std::byte* to, const std::byte* from, size_t bytes, cudaStream_t stream) {
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "A copy");
     check(cudaEventRecord(event_, stream), "A copy");
     check(cudaEventSynchronize(event_), "A copy");
   }
 
+ private:
   Queue& queue_;
   cudaEvent_t event_;
   std::byte* block_;
 };
 
-void copy_in_blocks(Queue& queue, decltype(&Staging::upload) copy, std::byte* to,
-                    const std::byte* from, size_t bytes) {
+void for_each_block(Queue& queue, size_t bytes,
+                    absl::FunctionRef<void(Staging&, size_t first, size_t size)> copy) {
   std::atomic<size_t> next = 0;
-  parallel_for(bytes < kStagedBytes ? 1 : std::min(kMaxThreads, thread_count()), [&](int64_t, int) {
+  const int64_t blocks = ceil_div(bytes, kBlockBytes);
+  parallel_for(std::min<int64_t>({blocks, kMaxThreads, thread_count()}), [&](int64_t, int) {
     const ContextScope scope(queue.context);
     Staging staging(queue);
     for (size_t at = next.fetch_add(kBlockBytes); at < bytes; at = next.fetch_add(kBlockBytes)) {
-      (staging.*copy)(to + at, from + at, std::min(kBlockBytes, bytes - at));
+      copy(staging, at, std::min(kBlockBytes, bytes - at));
     }
+  });
+}
+
+void upload_in_blocks(Queue& queue, std::byte* device, size_t bytes, const Read::Fill& fill) {
+  for_each_block(queue, bytes, [&](Staging& staging, size_t first, size_t size) {
+    fill(staging.block(), first, size);
+    staging.copy(device + first, staging.block(), size, queue.stream);
   });
 }
 
@@ -77,7 +78,9 @@ void upload(Queue& queue, std::byte* device, const std::byte* host, size_t bytes
   const ContextScope scope(queue.context);
   const bool pageable = is_pageable(host);
   if (pageable && bytes >= kStagedBytes) {
-    copy_in_blocks(queue, &Staging::upload, device, host, bytes);
+    upload_in_blocks(queue, device, bytes, [&](std::byte* block, size_t first, size_t size) {
+      std::memcpy(block, host + first, size);
+    });
     return;
   }
   check(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, queue.stream), "An upload");
@@ -85,11 +88,22 @@ void upload(Queue& queue, std::byte* device, const std::byte* host, size_t bytes
   if (!pageable) check(cudaStreamSynchronize(queue.stream), "An upload");
 }
 
+void upload(Queue& queue, std::byte* device, const Read& source, size_t bytes) {
+  const Read::Fill fill = std::exchange(source.fill, nullptr);
+  if (source.divisible && bytes > kTinyBytes) return upload_in_blocks(queue, device, bytes, fill);
+  const Memory whole = allocate_host(bytes);
+  fill(whole.data(), 0, bytes);
+  upload(queue, device, whole.data(), bytes);
+}
+
 void download(Queue& queue, std::byte* host, const std::byte* device, size_t bytes) {
   if (bytes == 0) return;
   const ContextScope scope(queue.context);
   if (bytes <= kTinyBytes || (bytes >= kStagedBytes && is_pageable(host))) {
-    copy_in_blocks(queue, &Staging::download, host, device, bytes);
+    for_each_block(queue, bytes, [&](Staging& staging, size_t first, size_t size) {
+      staging.copy(staging.block(), device + first, size, queue.download_stream);
+      std::memcpy(host + first, staging.block(), size);
+    });
     return;
   }
   check(cudaMemcpyAsync(host, device, bytes, cudaMemcpyDeviceToHost, queue.download_stream),

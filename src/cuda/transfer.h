@@ -6,6 +6,7 @@
 namespace wootz::cuda {
 
 void upload(Queue& queue, std::byte* device, const std::byte* host, size_t bytes);
+void upload(Queue& queue, std::byte* device, const Read& source, size_t bytes);
 void download(Queue& queue, std::byte* host, const std::byte* device, size_t bytes);
 
 }  // namespace wootz::cuda

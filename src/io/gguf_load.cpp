@@ -187,7 +187,7 @@ class Loader {
 namespace wootz {
 
 GGUFLoad load_gguf(const std::shared_ptr<io::Reader>& file, Where s) {
-  return io::gguf::Loader(file, io::reading_stream(s)).load();
+  return io::gguf::Loader(file, to_stream(s)).load();
 }
 
 GGUFLoad load_gguf(const std::string& file, Where s) {

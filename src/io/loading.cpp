@@ -16,6 +16,16 @@ void change_words(std::byte* data, size_t bytes, Change change) {
   });
 }
 
+array array_of(const Reader& file, const Shape& shape, Dtype dtype, Stream stream, Read read) {
+  const size_t bytes = checked_size("load", shape, dtype) * size_of(dtype);
+  if (file.lazy() && bytes > 0) {
+    return make_array("load", routine("load", std::move(read)), shape, dtype, stream);
+  }
+  Ref<Buffer> buffer = make_host_buffer(bytes);
+  read.fill(buffer->copies[0].memory.data(), 0, bytes);
+  return make_leaf(shape, dtype, std::move(buffer), 0, row_major_strides(shape));
+}
+
 }  // namespace
 
 void check_header(std::string_view label, uint64_t end, uint64_t size) {
@@ -40,11 +50,6 @@ uint64_t checked_bytes(std::string_view label, const Shape& shape, Dtype dtype) 
   }
 }
 
-Stream reading_stream(Where s) {
-  const Stream stream = to_stream(s);
-  return stream.device.type == Device::cpu ? stream : default_stream(Device::cpu);
-}
-
 void normalise(std::byte* data, size_t bytes, Dtype dtype, bool big_endian) {
   if (dtype == bool_) change_words<uint8_t>(data, bytes, [](auto x) { return x != 0; });
   if (!big_endian) return;
@@ -56,22 +61,17 @@ void normalise(std::byte* data, size_t bytes, Dtype dtype, bool big_endian) {
 
 array read_array(const Reader& file, const Shape& shape, Dtype dtype, Stream stream,
                  std::function<void(std::byte*)> fill) {
-  const size_t bytes = checked_size("load", shape, dtype) * size_of(dtype);
-  if (file.lazy() && bytes > 0) {
-    return make_array("load", routine("load", Read{std::move(fill)}), shape, dtype, stream);
-  }
-  Ref<Buffer> buffer = make_host_buffer(bytes);
-  fill(buffer->copies[0].memory.data());
-  return make_leaf(shape, dtype, std::move(buffer), 0, row_major_strides(shape));
+  const auto whole = [fill = std::move(fill)](std::byte* host, size_t, size_t) { fill(host); };
+  return array_of(file, shape, dtype, stream, {whole, false});
 }
 
 array stored_array(const std::shared_ptr<Reader>& file, uint64_t offset, const Shape& shape,
                    Dtype dtype, bool big_endian, Stream stream) {
-  const size_t bytes = checked_size("load", shape, dtype) * size_of(dtype);
-  return read_array(*file, shape, dtype, stream, [=](std::byte* output) {
-    file->read(output, bytes, offset);
-    normalise(output, bytes, dtype, big_endian);
-  });
+  const auto piece = [=](std::byte* host, size_t first, size_t bytes) {
+    file->read(host, bytes, offset + first);
+    normalise(host, bytes, dtype, big_endian);
+  };
+  return array_of(*file, shape, dtype, stream, {piece, true});
 }
 
 }  // namespace wootz::io

@@ -34,13 +34,10 @@ void check_data(std::string_view label, std::string_view name, uint64_t offset, 
 /// The size of an array in bytes. Refuses a shape that no array can have.
 uint64_t checked_bytes(std::string_view label, const Shape& shape, Dtype dtype);
 
-/// The CPU's stream that reads for `s`.
-Stream reading_stream(Where s);
-
 /// Turns elements as a file holds them into an array's: little-endian, and bools 0 or 1.
 void normalise(std::byte* data, size_t bytes, Dtype dtype, bool big_endian);
 
-/// A row-major array that `fill` writes: when it is evaluated if `file` is lazy, else now.
+/// A row-major array that `fill` writes whole: when it is evaluated if `file` is lazy, else now.
 array read_array(const Reader& file, const Shape& shape, Dtype dtype, Stream stream,
                  std::function<void(std::byte*)> fill);
 

@@ -170,7 +170,7 @@ std::pair<std::string, array> npy_parts(const array& a) {
 namespace wootz {
 
 array load(const std::shared_ptr<io::Reader>& file, Where s) {
-  const Stream stream = io::reading_stream(s);
+  const Stream stream = to_stream(s);
   uint64_t position = 0;
   const io::NpyHeader header =
       io::read_npy_header(file->label(), file->size(), [&](void* data, size_t bytes) {

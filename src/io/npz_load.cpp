@@ -132,7 +132,7 @@ namespace wootz {
 
 NamedArrays load_npz(const std::shared_ptr<io::Reader>& file, Where s) {
   using io::Archive;
-  const Stream stream = io::reading_stream(s);
+  const Stream stream = to_stream(s);
   const auto archive = std::make_shared<Archive>(file);
   NamedArrays arrays;
   std::unordered_set<std::string_view> names;

@@ -93,7 +93,7 @@ std::pair<Json, uint64_t> read_header(std::string_view label, Reader& file) {
 namespace wootz {
 
 SafetensorsLoad load_safetensors(const std::shared_ptr<io::Reader>& file, Where s) {
-  const Stream stream = io::reading_stream(s);
+  const Stream stream = to_stream(s);
   const std::string label = file->label();
   const auto [header, data] = io::read_header(label, *file);
   SafetensorsLoad loaded;

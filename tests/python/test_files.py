@@ -546,3 +546,14 @@ print(peak() - before, mx.get_peak_memory())
     resident, counted = map(int, output.split())
     assert counted == 2**26
     assert resident < 1.1 * 2**26
+
+
+@pytest.mark.parametrize("size", [16_384, 16_385, 1_300_001])
+def test_a_loaded_array_is_held_once(device, size):
+    x = np.arange(size, dtype=">i4")
+    np.save("a", x)
+    before = mx.get_active_memory()
+    a = mx.load("a.npy")
+    assert a.max().item() == size - 1
+    assert mx.get_active_memory() - before == x.nbytes
+    assert_same(a, x.astype(np.int32))

@@ -5,12 +5,15 @@
 
 namespace wootz {
 
-/// Has no inputs, and calls back to the host for its output. It is always on the CPU, and a GPU
-/// uploads the result like any host array.
+/// Has no inputs, and calls back to the host for its output.
 struct Read {
-  /// Writes the whole row-major output, or throws. It is called once, on any thread, and then
-  /// dropped, so that an evaluated array does not keep its file open.
-  mutable std::function<void(std::byte* output)> fill;
+  /// Writes `bytes` of the row-major output, from its byte `first` on, to host memory, or throws.
+  using Fill = std::function<void(std::byte* host, size_t first, size_t bytes)>;
+
+  /// It is dropped after use, so that an evaluated array does not keep its file open.
+  mutable Fill fill;
+  /// Whether threads may ask for pieces, of whole elements. If not, one call asks for everything.
+  bool divisible;
 };
 
 }  // namespace wootz
