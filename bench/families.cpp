@@ -1,4 +1,4 @@
-// Times the five families through C++ on the default device, with allocation and synchronisation.
+// Times each family through C++ on the default device, with allocation and synchronisation.
 
 #include <benchmark/benchmark.h>
 #include <wootz/wootz.h>
@@ -56,6 +56,18 @@ Arrays huber(const Inputs& in) {
   return {mx::where(error < 1, 0.5 * error * error, error - 0.5)};
 }
 
+Arrays layer_norm(const Inputs& in) {
+  const mx::array x = rows(in.a, 500);
+  const mx::array centred = x - mx::mean(x, -1, true);
+  return {centred * mx::rsqrt(mx::mean(centred * centred, -1, true) + 1e-5)};
+}
+
+// Images of 10 by 10 pixels and 10 channels, and 10 filters of 3 by 3.
+Arrays convolution(const Inputs& in) {
+  return {mx::conv2d(mx::reshape(in.a, {-1, 10, 10, 10}),
+                     mx::reshape(mx::slice(in.b, {0}, {900}), {10, 3, 3, 10}))};
+}
+
 using In = const Inputs&;
 using enum mx::Combine;
 
@@ -73,6 +85,16 @@ const std::pair<const char*, Arrays (*)(In)> kPrograms[] = {
     {"sort/argsort", [](In in) { return Arrays{mx::argsort(in.a)}; }},
     {"sort/rows_of_24", [](In in) { return Arrays{mx::sort(rows(in.a, 24), 1)}; }},
     {"sort/top_40", [](In in) { return Arrays{mx::topk(in.a, 40)}; }},
+    {"reduce/columns", [](In in) { return Arrays{mx::sum(::square(in.a), 0)}; }},
+    {"reduce/cumsum", [](In in) { return Arrays{mx::cumsum(in.a, 0)}; }},
+    {"rows/softmax", [](In in) { return Arrays{mx::softmax(rows(in.a, 500), -1)}; }},
+    {"rows/layer_norm", layer_norm},
+    {"product/square", [](In in) { return Arrays{matmul(::square(in.a), ::square(in.b))}; }},
+    {"product/convolution", convolution},
+    {"fft/rows", [](In in) { return Arrays{mx::fft::rfft(rows(in.a, 500))}; }},
+    {"linalg/inverse", [](In in) { return Arrays{mx::linalg::inv(::square(in.a))}; }},
+    {"random/normal", [](In in) { return Arrays{mx::random::normal({in.size})}; }},
+    {"search/nonzero", [](In in) { return Arrays{mx::flatnonzero(in.mask)}; }},
 };
 
 void measure(benchmark::State& state, Arrays (*program)(In)) {

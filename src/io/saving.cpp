@@ -1,5 +1,6 @@
 #include "io/saving.h"
 
+#include "core/node.h"
 #include "io/loading.h"
 #include "wootz/eval.h"
 #include "wootz/interop.h"
@@ -9,6 +10,13 @@ namespace wootz::io {
 namespace {
 
 constexpr size_t kMaxPending = 256 << 10;
+
+// A buffer keeps its download for as long as it lives, so a GPU's array is read through a copy.
+array row_major(const array& a) {
+  const Device device = location(a);
+  if (device.type == Device::cpu) return contiguous(a, device);
+  return make_array("save", Copy(), a.shape(), a.dtype(), to_stream(device), a);
+}
 
 }  // namespace
 
@@ -20,7 +28,7 @@ void eval_all(const NamedArrays& arrays) {
 }
 
 HostBytes::HostBytes(const array& a)
-    : dense_(contiguous(a, location(a))),
+    : dense_(row_major(a)),
       view_(static_cast<const char*>(dense_.host_data(a.dtype())), a.nbytes()) {}
 
 void Output::append(std::string_view bytes) {

@@ -8,21 +8,20 @@
 namespace wootz {
 namespace {
 
-class Families : public testing::Test {
+class Families : public OnEachDevice {
  protected:
   static bool close(const array& a, const array& b) { return allclose(a, b, 0, 1e-5).item<bool>(); }
 
-  const StreamContext context_{Device(Device::cpu)};
   const array matrix_ = array({2.0, 1.0, 1.0, 3.0}, {2, 2});
 };
 
-TEST_F(Families, AProductIsUndoneBySolving) {
+TEST_P(Families, AProductIsUndoneBySolving) {
   const array x({1.0, -2.0});
   EXPECT_TRUE(close(matmul(matrix_, x), array({0.0, -5.0})));
   EXPECT_TRUE(close(linalg::solve(matrix_, einsum("ij,j", {matrix_, x})), x));
 }
 
-TEST_F(Families, AConvolutionIsAProductOfSpectra) {
+TEST_P(Families, AConvolutionIsAProductOfSpectra) {
   const array signal({1.0, 2.0, 3.0});
   const array filter({1.0, -1.0});
   const array expected({1.0, 1.0, 1.0, -3.0});
@@ -31,19 +30,19 @@ TEST_F(Families, AConvolutionIsAProductOfSpectra) {
   EXPECT_TRUE(close(fft::irfft(spectrum(signal) * spectrum(filter)), expected));
 }
 
-TEST_F(Families, RowsAreNormalised) {
+TEST_P(Families, RowsAreNormalised) {
   EXPECT_TRUE(close(sum(softmax(matrix_, -1), -1), ones({2})));
   EXPECT_TRUE(close(wootz::std(matrix_, -1), array({0.5, 1.0})));
   EXPECT_EQ(ints(flatnonzero(roll(matrix_, 1) > 1)), (Ints{0, 1}));
 }
 
-TEST_F(Families, AKeyDecidesADraw) {
+TEST_P(Families, AKeyDecidesADraw) {
   const auto draw = [](int seed) { return random::bits({9}, 4, random::key(seed)); };
   EXPECT_TRUE(array_equal(draw(1), draw(1)).item<bool>());
   EXPECT_FALSE(any(draw(1) == draw(2)).item<bool>());
 }
 
-TEST_F(Families, ALoadOutlivesItsFile) {
+TEST_P(Families, ALoadOutlivesItsFile) {
   const std::string path = testing::TempDir() + std::to_string(getpid()) + ".safetensors";
   save_safetensors(path, {{"m", matrix_}}, {{"kind", "test"}});
   const auto [arrays, metadata] = load_safetensors(path);
@@ -54,6 +53,8 @@ TEST_F(Families, ALoadOutlivesItsFile) {
   EXPECT_EQ(get_active_memory(), before + matrix_.nbytes());
   EXPECT_TRUE(close(arrays.at("m"), matrix_));
 }
+
+INSTANTIATE_TEST_SUITE_P(, Families, testing::ValuesIn(OnEachDevice::devices()));
 
 }  // namespace
 }  // namespace wootz

@@ -557,3 +557,12 @@ def test_a_loaded_array_is_held_once(device, size):
     assert a.max().item() == size - 1
     assert mx.get_active_memory() - before == x.nbytes
     assert_same(a, x.astype(np.int32))
+
+
+@each_format
+def test_saving_leaves_no_copy_behind(device, kind):
+    a = mx.arange(100_000) * 2
+    mx.eval(a)
+    before = mx.get_active_memory()
+    SAVERS[kind](f"a.{kind}", a)
+    assert mx.get_active_memory() == before
