@@ -4,8 +4,8 @@
 
 namespace wootz {
 
-/// Keeps what a mask of `count` elements picks, in two steps, since the result's size may have to
-/// be read in between. All inputs are dense.
+/// Reads or writes what a mask of `count` elements picks, in two steps, since their number may have
+/// to be read in between. All inputs are dense.
 struct Compact {
   enum class Step : uint8_t {
     /// From the mask to its summary, in uint64: a bit for each element, low bits first, and then
@@ -14,8 +14,11 @@ struct Compact {
     /// From a summary to the positions of the true elements, in 4 or 8 bytes. An output that is
     /// too short takes the first, and one that is too long is padded with `count`.
     positions,
-    /// From a summary and `count` elements of 2, 4 or 8 bytes, to exactly those that it picks.
+    /// From a summary and `count` elements, to exactly those that it picks.
     elements,
+    /// From a summary, enough values and a target, to the target with the values in the places
+    /// picked. The stage has the target in its output already, and not as an input.
+    place,
   };
   static constexpr int64_t kBlock = 1 << 15;
 
