@@ -49,9 +49,16 @@ def values_and_table(rng: Generator, size: int, entries: Callable[[int], int]) -
     return problem
 
 
+def occurring(x: np.ndarray) -> np.ndarray:
+    seen = np.zeros(x.max() + 1, bool)
+    seen[x] = True
+    return seen
+
+
 def integers(rng: Generator, size: int, top: Callable[[int], int]) -> Problem:
     x = rng.integers(0, top(size), size, np.int32)
-    return Problem([x], "uniform", {"count": len(np.unique(x)), "top": int(x.max()) + 1})
+    seen = occurring(x)
+    return Problem([x], "uniform", {"count": int(np.count_nonzero(seen)), "top": seen.size})
 
 
 def integers_and_tests(rng: Generator, size: int) -> Problem:
@@ -75,6 +82,10 @@ def mask_rows(name: str, share: float) -> list[Row]:
     def picked(xp: Module, mask: Array, count: int) -> Array:
         return xp.nonzero(mask, size=count)
 
+    def clear(xp: Module, a: Array, mask: Array, count: int) -> Array:
+        xp.copyto(a, np.float32(0), where=mask)
+        return a
+
     return [
         Row(
             f"mask-read-{name}",
@@ -90,7 +101,13 @@ def mask_rows(name: str, share: float) -> list[Row]:
             "mask",
             functools.partial(masked_with_values, share=share),
             lambda _, a, mask, values, count: assign(a, mask, values),
-            {"jax": ways(lambda xp, a, mask, v, count: a.at[picked(xp, mask, count)].set(v))},
+            {
+                "torch": ways(
+                    lambda _, a, mask, values, count: assign(a, mask, values),
+                    lambda _, a, mask, values, count: a.masked_scatter_(mask, values),
+                ),
+                "jax": ways(lambda xp, a, mask, v, count: a.at[picked(xp, mask, count)].set(v)),
+            },
         ),
         Row(
             f"mask-fill-{name}",
@@ -98,7 +115,10 @@ def mask_rows(name: str, share: float) -> list[Row]:
             "mask",
             draw,
             lambda _, a, mask, count: assign(a, mask, 0),
-            {"jax": ways(lambda xp, a, mask, count: xp.where(mask, 0, a))},
+            {
+                "jax": ways(lambda xp, a, mask, count: xp.where(mask, 0, a)),
+                "cupy": ways(clear),
+            },
         ),
         Row(
             f"nonzero-{name}",
@@ -130,6 +150,11 @@ def taking(key: str, title: str, rows: bool) -> Row:
     return Row(key, title, "gather", functools.partial(table_and_indices, rows=rows), take, peers)
 
 
+def checked(x: np.ndarray) -> np.ndarray:
+    """NumPy takes most of a minute to search for a GPU's values, so a sample of them is checked."""
+    return x if x.size < 2**23 else x[::101]
+
+
 def searching(key: str, title: str, entries: Callable[[int], int]) -> Row:
     return Row(
         key,
@@ -137,13 +162,22 @@ def searching(key: str, title: str, entries: Callable[[int], int]) -> Row:
         "search",
         functools.partial(values_and_table, entries=entries),
         lambda xp, values, table: xp.searchsorted(table, values),
-        {"jax": ways(lambda xp, x, table: xp.searchsorted(table, x, method="scan_unrolled"))},
+        {
+            "torch": ways(lambda torch, x, table: torch.searchsorted(table, x, out_int32=True)),
+            "jax": ways(lambda xp, x, table: xp.searchsorted(table, x, method="scan_unrolled")),
+        },
+        reference=lambda xp, values, table: xp.searchsorted(table, checked(values)),
+        accept=lambda places, expected: np.array_equal(checked(places), expected),
     )
 
 
 def distinct(key: str, title: str, top: Callable[[int], int], **asked: bool) -> Row:
     def sized(xp: Module, a: Array, count: int, top: int) -> Array:
         return xp.unique(a, size=count, **asked)
+
+    def with_inverse(xp: Module, a: Array, count: int, top: int) -> tuple[Array, Array]:
+        seen = occurring(a)
+        return xp.flatnonzero(seen), (xp.cumsum(seen, dtype=np.int32) - 1)[a]
 
     return Row(
         key,
@@ -152,6 +186,7 @@ def distinct(key: str, title: str, top: Callable[[int], int], **asked: bool) -> 
         functools.partial(integers, top=top),
         lambda xp, a, count, top: xp.unique(a, **asked),
         {"jax": ways(sized), "mlx": ways(sized)},
+        reference=with_inverse if "return_inverse" in asked else None,
     )
 
 

@@ -41,6 +41,9 @@ struct UniqueOptions {
   /// Whether all NaNs are one value. By default they are without a size, as in NumPy, and are not
   /// with one, as in MLX.
   std::optional<bool> equal_nan = {};
+  /// Compares whole slices along this axis, element by element in row-major order. Indices are then
+  /// along it, and by default a slice that holds a NaN equals no other, as in NumPy.
+  std::optional<int> axis = {};
 };
 
 /// The distinct values in ascending order, followed by each array that the options ask for.

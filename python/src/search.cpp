@@ -42,8 +42,9 @@ array members(Operand element, nb::handle tests, bool /*assume_unique*/, bool in
 
 std::variant<array, ArrayTuple> distinct(const array& a, std::optional<int64_t> size, bool index,
                                          bool inverse, bool counts, std::optional<Operand> fill,
-                                         std::optional<bool> equal_nan, Where s) {
-  UniqueOptions options{size, index, inverse, counts, {}, equal_nan};
+                                         std::optional<bool> equal_nan, std::optional<int> axis,
+                                         Where s) {
+  UniqueOptions options{size, index, inverse, counts, {}, equal_nan, axis};
   if (fill) options.fill_value = to_operand("unique", *fill, a.dtype());
   const auto results =
       read_without_gil(a, [&](const array& held) { return unique(held, options, s); });
@@ -97,12 +98,14 @@ void bind_search(nb::module_& m) {
       "element"_a, "test_elements"_a, "assume_unique"_a = false, "invert"_a = false);
   m.def("unique", distinct, "a"_a, "size"_a = nb::none(), "return_index"_a = false,
         "return_inverse"_a = false, "return_counts"_a = false, "fill_value"_a = nb::none(),
-        nb::kw_only(), "equal_nan"_a = nb::none(), stream_argument(),
+        nb::kw_only(), "equal_nan"_a = nb::none(), "axis"_a = nb::none(), stream_argument(),
         "The distinct values, ascending; then, if asked, where each first occurs in the flat\n"
         "array, which of them each element is, and how often each occurs.\n\n"
         "Without `size`, `a` is evaluated. With it, the result is cut to that size or padded with\n"
         "`fill_value`, by default the least value. `equal_nan` makes all NaNs one value, and is\n"
-        "the default only without `size`.");
+        "the default only without `size`.\n\n"
+        "With `axis`, the values are the slices along it, in lexicographic order. A slice that\n"
+        "holds a NaN equals no other, unless `equal_nan` is true.");
   def("bincount", count_integers,
       "For each integer from 0 up, how often it occurs in `x`, or the sum of its `weights`.\n"
       "Evaluates `x`.",

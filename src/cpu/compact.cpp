@@ -1,5 +1,6 @@
 #include "core/routines/compact.h"
 
+#include <bit>
 #include <cstring>
 #include <numeric>
 
@@ -75,6 +76,22 @@ void summarise(const Compact& work, const uint8_t* mask, uint64_t* summary) {
   std::partial_sum(ends, ends + work.blocks(), ends);
 }
 
+// Calls `move(position, rank)` for each true element.
+template <class Move>
+void each_picked(const Compact& work, const uint64_t* summary, Move move) {
+  const uint64_t* ends = summary + work.words();
+  parallel_for(work.blocks(), [&](int64_t block, int /*thread*/) {
+    const Move local = move;  // Stores of bytes could otherwise change it.
+    uint64_t rank = block > 0 ? ends[block - 1] : 0;
+    const uint64_t end = ends[block];
+    for (int64_t first = block * kBlock; rank != end; first += 64) {
+      for (uint64_t rest = summary[first / 64]; rest != 0; rest &= rest - 1) {
+        local(first + std::countr_zero(rest), rank++);
+      }
+    }
+  });
+}
+
 // Without `items`, keeps positions.
 void keep(const Compact& work, const uint64_t* summary, const std::byte* items,
           const Operand& output, uint64_t slots) {
@@ -108,9 +125,19 @@ void run(const Stage& stage, const RoutineStage& /*call*/, const Compact& work) 
     return summarise(work, reinterpret_cast<const uint8_t*>(first),
                      reinterpret_cast<uint64_t*>(stage.outputs[0].data));
   }
-  keep(work, reinterpret_cast<const uint64_t*>(first),
-       work.step == Compact::Step::elements ? stage.inputs[1].data : nullptr, stage.outputs[0],
-       stage.shape[0]);
+  const auto* summary = reinterpret_cast<const uint64_t*>(first);
+  const Operand& output = stage.outputs[0];
+  const std::byte* in = work.step == Compact::Step::positions ? nullptr : stage.inputs[1].data;
+  if (work.step == Compact::Step::place) {
+    return visit_size(size_of(output.dtype), [&]<class T>(T) {
+      each_picked(work, summary,
+                  [from = reinterpret_cast<const T*>(in), to = reinterpret_cast<T*>(output.data)](
+                      int64_t position, uint64_t rank) { to[position] = from[rank]; });
+    });
+  }
+  if (size_of(output.dtype) > 1) return keep(work, summary, in, output, stage.shape[0]);
+  each_picked(work, summary,
+              [in, to = output.data](int64_t position, uint64_t rank) { to[rank] = in[position]; });
 }
 
 }  // namespace wootz::cpu

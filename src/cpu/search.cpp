@@ -1,34 +1,88 @@
 #include "core/routines/search.h"
 
-#include <bit>
 #include <cmath>
 #include <numeric>
 #include <span>
 
 #include "core/shape.h"
 #include "core/threads.h"
+#include "cpu/moves.h"
 #include "cpu/stages.h"
-#include "scalar/order.h"
 
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/search.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace wootz::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+void compare_typed(const T* table, int64_t entries, const T* values, int64_t count, bool* out) {
+  const hn::ScalableTag<T> d;
+  const hn::RebindToUnsigned<decltype(d)> words;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  constexpr int64_t kVectors = 4;
+  int64_t i = 0;
+  for (; i + kVectors * kLanes <= count; i += kVectors * kLanes) {
+    hn::Vec<decltype(d)> held[kVectors];
+    hn::Vec<decltype(words)> found[kVectors];
+#pragma GCC unroll 4
+    for (int64_t k = 0; k < kVectors; ++k) {
+      held[k] = hn::LoadU(d, values + i + k * kLanes);
+      found[k] = hn::Zero(words);
+    }
+    for (int64_t entry = 0; entry < entries; ++entry) {
+#pragma GCC unroll 4
+      for (int64_t k = 0; k < kVectors; ++k) {
+        const auto equal = hn::RebindMask(words, hn::Eq(held[k], hn::Set(d, table[entry])));
+        found[k] = hn::IfThenElse(equal, hn::Set(words, 1), found[k]);
+      }
+    }
+    const hn::Rebind<uint8_t, decltype(d)> bytes;
+#pragma GCC unroll 4
+    for (int64_t k = 0; k < kVectors; ++k) {
+      hn::StoreU(hn::TruncateTo(bytes, found[k]), bytes,
+                 reinterpret_cast<uint8_t*>(out) + i + k * kLanes);
+    }
+  }
+  for (; i < count; ++i) out[i] = std::find(table, table + entries, values[i]) != table + entries;
+}
+
+}  // namespace
+
+// Answer::member by comparing each real value with every entry.
+void compare_with_all(Dtype dtype, const void* table, int64_t entries, const void* values,
+                      int64_t count, bool* out) {
+  const auto compare = [&]<class T>(T) {
+    compare_typed(static_cast<const T*>(table), entries, static_cast<const T*>(values), count, out);
+  };
+  if (is_floating(dtype)) return dtype == float32 ? compare(0.0F) : compare(0.0);
+  size_of(dtype) == 4 ? compare(uint32_t{}) : compare(uint64_t{});
+}
+
+}  // namespace wootz::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
 namespace wootz::cpu {
+
+HWY_EXPORT(compare_with_all);
+
 namespace {
 
 using Answer = Search::Answer;
+using lookup::precedes;
 
 // Searches advance together, a step at a time and with no branch, so their cache misses overlap.
 constexpr int64_t kBatch = 128;
 constexpr int64_t kTaskValues = 1 << 12;
-
-// Whether an entry counts towards the answer. For a real value that is NaN, none does.
-template <Answer answer, class T>
-bool precedes(T entry, T value) {
-  if constexpr (std::is_same_v<T, complex64_t>) {
-    return precedes<answer>(order::complex_key(std::bit_cast<uint64_t>(entry)),
-                            order::complex_key(std::bit_cast<uint64_t>(value)));
-  } else {
-    return answer == Answer::right ? entry <= value : entry < value;
-  }
-}
+// Up to this many bytes of entries, comparing with each is faster than a search.
+constexpr int64_t kShortTable = 192;
+constexpr int64_t kTaskCompared = 1 << 15;
 
 // A window of the table that holds a value's place. Given enough values to repay it, the table's
 // range is cut into equal buckets, and the windows are as wide as the fullest.
@@ -48,7 +102,7 @@ class Windows {
       if (!starts_.empty()) {
         int32_t buckets[kBatch];
 #pragma omp simd
-        for (int64_t i = 0; i < count; ++i) buckets[i] = bucket(values[i]);
+        for (int64_t i = 0; i < count; ++i) buckets[i] = buckets_.of(values[i]);
 #pragma GCC unroll 4
         for (int64_t i = 0; i < count; ++i) starts[i] = starts_[buckets[i]];
         return;
@@ -58,25 +112,14 @@ class Windows {
   }
 
  private:
-  using Real = std::conditional_t<sizeof(T) == 4, float, double>;
-
-  // Never falls as the value rises, however it rounds.
-  int32_t bucket(T value) const {
-    const Real place = (static_cast<Real>(value) - origin_) * scale_;
-    const Real positive = place > 0 ? place : 0;
-    return static_cast<int32_t>(positive < last_ ? positive : last_);
-  }
-
   void cut(std::span<const T> table, int64_t values) {
     const int64_t size = width_;
     const int64_t buckets =
         std::min({std::max<int64_t>(4 * size, 1 << 13), values / 8, kMaxBuckets});
-    origin_ = static_cast<Real>(table.front());
-    last_ = static_cast<Real>(buckets - 1);
-    scale_ = last_ / (static_cast<Real>(table.back()) - origin_);
-    if (!(scale_ > 0 && std::isfinite(scale_))) return;
+    buckets_ = {table.front(), table.back(), static_cast<int32_t>(buckets)};
+    if (!buckets_.is_cut()) return;
     starts_.resize(buckets);
-    for (const T entry : table) ++starts_[bucket(entry)];
+    for (const T entry : table) ++starts_[buckets_.of(entry)];
     width_ = *std::ranges::max_element(starts_);
     std::exclusive_scan(starts_.begin(), starts_.end(), starts_.begin(), 0);
     for (int32_t& start : starts_) start = std::min<int64_t>(start, size - width_);
@@ -84,9 +127,7 @@ class Windows {
 
   static constexpr int64_t kMaxBuckets = 1 << 20;
   int64_t width_;
-  Real origin_ = 0;
-  Real scale_ = 0;
-  Real last_ = 0;
+  lookup::Buckets<T> buckets_;
   std::vector<int32_t> starts_;
 };
 
@@ -141,6 +182,34 @@ void search(const Stage& stage, int64_t entries) {
   });
 }
 
+template <class T>
+void count_bins(const Stage& stage, int64_t entries, int64_t count) {
+  const std::span table(reinterpret_cast<const T*>(stage.inputs[0].data), entries);
+  const auto* values = reinterpret_cast<const T*>(stage.inputs[1].data);
+  const Windows<T> windows(table, count);
+  // Each thread counts places. The first and the last lie outside the bins.
+  std::vector<std::vector<int64_t>> tallies(thread_count());
+  parallel_ranges(count, kTaskValues, [&](int64_t begin, int64_t end, int thread) {
+    tallies[thread].resize(entries + 1);
+    int64_t* tally = tallies[thread].data();
+    const T last = table.back();
+    for (int64_t first = begin; first < end; first += kBatch) {
+      const int64_t batch = std::min(kBatch, end - first);
+      uint32_t places[kBatch];
+      search_batch<Answer::right>(table, windows, values + first, batch, entries, places);
+      for (int64_t i = 0; i < batch; ++i) ++tally[places[i] - (values[first + i] == last)];
+    }
+  });
+  visit_size(size_of(stage.outputs[0].dtype), [&]<class Out>(Out) {
+    auto* out = reinterpret_cast<Out*>(stage.outputs[0].data);
+    std::fill_n(out, entries - 1, 0);
+    for (const std::vector<int64_t>& tally : tallies) {
+      for (int64_t place = 1; place + 1 < std::ssize(tally); ++place)
+        out[place - 1] += tally[place];
+    }
+  });
+}
+
 template <class T, class Out>
 void search_side(const Stage& stage, int64_t entries, Answer answer) {
   if (answer == Answer::left) return search<Answer::left, T, Out>(stage, entries);
@@ -152,7 +221,20 @@ void search_side(const Stage& stage, int64_t entries, Answer answer) {
 void run(const Stage& stage, const RoutineStage& call, const Search& work) {
   const int64_t entries = call.shapes[0][0];
   const Dtype result = stage.outputs[0].dtype;
-  visit_dtype(stage.inputs[0].dtype, [&]<class T>(std::type_identity<T>) {
+  const Dtype dtype = stage.inputs[0].dtype;
+  const auto size = static_cast<int64_t>(size_of(dtype));
+  const int64_t count = extent_product(call.shapes[1], 0, call.shapes[1].size());
+  if (work.answer == Answer::member && dtype != complex64 && entries * size <= kShortTable) {
+    return parallel_ranges(count, kTaskCompared, [&](int64_t begin, int64_t end, int /*thread*/) {
+      HWY_DYNAMIC_DISPATCH(compare_with_all)
+      (dtype, stage.inputs[0].data, entries, stage.inputs[1].data + begin * size, end - begin,
+       reinterpret_cast<bool*>(stage.outputs[0].data) + begin);
+    });
+  }
+  visit_dtype(dtype, [&]<class T>(std::type_identity<T>) {
+    if constexpr (sizeof(T) >= 4 && std::is_arithmetic_v<T>) {
+      if (work.answer == Answer::histogram) return count_bins<T>(stage, entries, count);
+    }
     if constexpr (sizeof(T) >= 4) {
       if (result == bool_) return search<Answer::member, T, bool>(stage, entries);
       if (result == uint32) return search_side<T, uint32_t>(stage, entries, work.answer);
@@ -162,3 +244,4 @@ void run(const Stage& stage, const RoutineStage& call, const Search& work) {
 }
 
 }  // namespace wootz::cpu
+#endif

@@ -1,83 +1,257 @@
 #include "core/routines/splice.h"
 
+#include <array>
 #include <cstring>
 
 #include "core/shape.h"
 #include "core/threads.h"
 #include "cpu/moves.h"
 #include "cpu/stages.h"
+#include "cpu/tile_program.h"
 
-namespace wootz::cpu {
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/splice.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace wootz::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kTaskElements = 1 << 15;
+namespace hn = hwy::HWY_NAMESPACE;
 
-// For each index of an output axis, the source's offset along it, or -1.
-std::vector<int64_t> offsets_of(const Splice::Pieces& pieces, int64_t stride) {
-  std::vector<int64_t> offsets;
-  for (const auto& [start, count, step] : pieces) {
-    for (int64_t i = 0; i < count; ++i)
-      offsets.push_back(start < 0 ? -1 : (start + i * step) * stride);
+// Each line moves in words of one size, the last of which overlaps, so a short line has no tail.
+template <int64_t word>
+HWY_INLINE void copy_words(uint8_t* to, int64_t to_pitch, const uint8_t* from, int64_t from_pitch,
+                           int64_t bytes, int64_t lines) {
+  if constexpr (word > 1) {
+    if (bytes < word) return copy_words<word / 2>(to, to_pitch, from, from_pitch, bytes, lines);
   }
-  return offsets;
+  const hn::CappedTag<uint8_t, word> d;
+  const int64_t last = bytes - word;
+  if (last <= word) {
+    for (; lines > 0; --lines, to += to_pitch, from += from_pitch) {
+      hn::StoreU(hn::LoadU(d, from), d, to);
+      if (last > 0) hn::StoreU(hn::LoadU(d, from + last), d, to + last);
+    }
+    return;
+  }
+  for (; lines > 0; --lines, to += to_pitch, from += from_pitch) {
+    hn::StoreU(hn::LoadU(d, from), d, to);
+    const auto aligned = static_cast<int64_t>(word - reinterpret_cast<uintptr_t>(to) % word);
+    for (int64_t i = aligned; i < last; i += word) hn::StoreU(hn::LoadU(d, from + i), d, to + i);
+    hn::StoreU(hn::LoadU(d, from + last), d, to + last);
+  }
 }
 
-// A row is the last axis that changes, in blocks of the `inner` elements after it.
-template <class T>
-void write_row(T* out, const T* in, const Splice::Pieces& pieces, int64_t inner, T fill) {
-  for (const auto& [start, count, step] : pieces) {
-    if (start < 0) {
-      std::fill_n(out, count * inner, fill);
-    } else if (step == 1) {
-      std::memcpy(out, in + start * inner, count * inner * sizeof(T));
-    } else if (inner == 1) {
-      for (int64_t i = 0; i < count; ++i) out[i] = in[start + i * step];
-    } else {
-      for (int64_t i = 0; i < count; ++i) {
-        std::memcpy(out + i * inner, in + (start + i * step) * inner, inner * sizeof(T));
+template <int inputs, class T>
+int64_t interleave_words(T* to, const std::byte* const* from, int64_t lines) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  const T* in[inputs];
+  for (int k = 0; k < inputs; ++k) in[k] = reinterpret_cast<const T*>(from[k]);
+  int64_t i = 0;
+  for (; i + kLanes <= lines; i += kLanes) {
+    const auto at = [&](int k) HWY_ATTR { return hn::LoadU(d, in[k] + i); };
+    if constexpr (inputs == 2) hn::StoreInterleaved2(at(0), at(1), d, to + 2 * i);
+    if constexpr (inputs == 3) hn::StoreInterleaved3(at(0), at(1), at(2), d, to + 3 * i);
+    if constexpr (inputs == 4) hn::StoreInterleaved4(at(0), at(1), at(2), at(3), d, to + 4 * i);
+  }
+  return i;
+}
+
+}  // namespace
+
+// Pitches are in bytes.
+void copy_lines(std::byte* to, int64_t to_pitch, const std::byte* from, int64_t from_pitch,
+                int64_t bytes, int64_t lines) {
+  copy_words<hn::MaxLanes(hn::ScalableTag<uint8_t>())>(reinterpret_cast<uint8_t*>(to), to_pitch,
+                                                       reinterpret_cast<const uint8_t*>(from),
+                                                       from_pitch, bytes, lines);
+}
+
+// Joins 2 to 4 inputs whose lines are one word of `size` bytes. Returns how many lines it wrote,
+// which are whole vectors.
+int64_t interleave(std::byte* to, const std::byte* const* from, size_t inputs, size_t size,
+                   int64_t lines) {
+  return visit_size(size, [&]<class T>(T) {
+    auto* out = reinterpret_cast<T*>(to);
+    if (inputs == 2) return interleave_words<2>(out, from, lines);
+    return inputs == 3 ? interleave_words<3>(out, from, lines)
+                       : interleave_words<4>(out, from, lines);
+  });
+}
+
+}  // namespace wootz::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace wootz::cpu {
+
+HWY_EXPORT(copy_lines);
+HWY_EXPORT(interleave);
+
+namespace {
+
+constexpr int64_t kTaskBytes = 128 << 10;
+// Each piece is written to all the lines of a tile in turn, so the tile stays in the L1 cache.
+constexpr int64_t kTileBytes = 8 << 10;
+
+void copy(std::byte* to, int64_t to_pitch, const std::byte* from, int64_t from_pitch, int64_t bytes,
+          int64_t lines) {
+  HWY_DYNAMIC_DISPATCH(copy_lines)(to, to_pitch, from, from_pitch, bytes, lines);
+}
+
+// Calls `write(to, first, lines)` for tiles of the output's lines, which are `pitch` bytes long.
+void write_tiles(std::byte* out, int64_t count, int64_t pitch,
+                 absl::FunctionRef<void(std::byte*, int64_t, int64_t)> write) {
+  const int64_t height = std::max<int64_t>(1, kTileBytes / pitch);
+  const bool streams = pitch <= kTileBytes && 2 * count * pitch > kCachedBytes;
+  const int64_t grain = height * ceil_div(kTaskBytes, height * pitch);
+  parallel_ranges(count, grain, [&](int64_t first, int64_t end, int /*thread*/) {
+    alignas(64) std::byte tile[kTileBytes];
+    for (; first < end; first += height) {
+      const int64_t lines = std::min(height, end - first);
+      write(streams ? tile : out + first * pitch, first, lines);
+      if (streams) moves().stream(out + first * pitch, tile, lines * pitch);
+    }
+    if (streams) moves().end_streams();
+  });
+}
+
+// The rest of the piece that holds an index.
+Splice::Piece piece_from(const Splice::Pieces& pieces, int64_t index) {
+  const Splice::Piece* piece = pieces.begin();
+  for (; index >= piece->count; ++piece) index -= piece->count;
+  return {piece->start + index * piece->step, piece->count - index, piece->step};
+}
+
+// A line is the last axis that changes, with all that follows it.
+class Rebuilder {
+ public:
+  Rebuilder(const Stage& stage, const Shape& source, const Splice::Rebuild& work)
+      : shape_(stage.shape),
+        axes_(work.axes),
+        last_(axes_.size() - 1),
+        source_(stage.inputs[0].data),
+        strides_(row_major_strides(source)) {
+    const size_t size = size_of(stage.outputs[0].dtype);
+    for (int64_t& stride : strides_) stride *= static_cast<int64_t>(size);
+    pitch_ = shape_[last_] * strides_[last_];
+    visit_size(size, [&]<class T>(T value) {
+      std::memcpy(&value, &work.fill, sizeof value);
+      if (stage.inputs.size() > 1) std::memcpy(&value, stage.inputs[1].data, sizeof value);
+      fills_.fill(value * (~uint64_t{0} / static_cast<T>(~T{0})));
+    });
+  }
+
+  int64_t pitch() const { return pitch_; }
+
+  void write(std::byte* to, int64_t line, int64_t lines) const {
+    const int64_t height = shape_[last_ - 1];
+    for (int64_t plane = line / height, at = line % height; lines > 0; ++plane, at = 0) {
+      const std::byte* origin = plane_source(plane);
+      while (at < height && lines > 0) {
+        const auto [start, left, step] = piece_from(axes_[last_ - 1], at);
+        const int64_t count = std::min(left, lines);
+        if (origin == nullptr || start < 0) {
+          fill(to, count * pitch_, 1);
+        } else {
+          write_pieces(to, origin + start * strides_[last_ - 1], step * strides_[last_ - 1], count);
+        }
+        to += count * pitch_;
+        at += count;
+        lines -= count;
       }
     }
-    out += count * inner;
   }
+
+ private:
+  const std::byte* plane_source(int64_t plane) const {
+    const std::byte* origin = source_;
+    for (size_t axis = last_ - 1; axis-- > 0; plane /= shape_[axis]) {
+      const int64_t start = piece_from(axes_[axis], plane % shape_[axis]).start;
+      if (start < 0) return nullptr;
+      origin += start * strides_[axis];
+    }
+    return origin;
+  }
+
+  void write_pieces(std::byte* to, const std::byte* from, int64_t from_pitch, int64_t lines) const {
+    const int64_t cell = strides_[last_];
+    for (const auto& [start, count, step] : axes_[last_]) {
+      if (start < 0) {
+        fill(to, count * cell, lines);
+      } else if (step == 1) {
+        copy(to, pitch_, from + start * cell, from_pitch, count * cell, lines);
+      } else if (count < lines) {
+        for (int64_t i = 0; i < count; ++i) {
+          copy(to + i * cell, pitch_, from + (start + i * step) * cell, from_pitch, cell, lines);
+        }
+      } else {
+        for (int64_t i = 0; i < lines; ++i) {
+          copy(to + i * pitch_, cell, from + i * from_pitch + start * cell, step * cell, cell,
+               count);
+        }
+      }
+      to += count * cell;
+    }
+  }
+
+  void fill(std::byte* to, int64_t bytes, int64_t lines) const {
+    constexpr int64_t kRun = sizeof fills_;
+    for (int64_t done = 0; done < bytes; done += kRun) {
+      copy(to + done, pitch_, reinterpret_cast<const std::byte*>(fills_.data()), 0,
+           std::min(kRun, bytes - done), lines);
+    }
+  }
+
+  const Shape& shape_;
+  const std::vector<Splice::Pieces>& axes_;
+  size_t last_;
+  const std::byte* source_;
+  Strides strides_;  // In bytes.
+  int64_t pitch_;
+  std::array<uint64_t, 64> fills_{};
+};
+
+void run(const Stage& stage, const RoutineStage& call, const Splice::Rebuild& work) {
+  const Rebuilder rebuilder(stage, call.shapes[0], work);
+  write_tiles(stage.outputs[0].data, extent_product(stage.shape, 0, work.axes.size() - 1),
+              rebuilder.pitch(), [&](std::byte* to, int64_t first, int64_t lines) {
+                rebuilder.write(to, first, lines);
+              });
+}
+
+void run(const Stage& stage, const RoutineStage& call, const Splice::Join& work) {
+  const auto line_bytes = [&](const Shape& shape) {
+    return extent_product(shape, work.axis, shape.size()) *
+           static_cast<int64_t>(size_of(stage.outputs[0].dtype));
+  };
+  SmallVector<int64_t, Splice::kMost> widths;
+  for (const Shape& shape : call.shapes) widths.push_back(line_bytes(shape));
+  const int64_t word = widths[0];
+  const bool interleaves = widths.size() <= 4 && word <= 8 && 8 % word == 0 &&
+                           std::ranges::count(widths, word) == std::ssize(widths);
+  const int64_t pitch = line_bytes(stage.shape);
+  const auto write = [&](std::byte* to, int64_t first, int64_t lines) {
+    const std::byte* from[Splice::kMost];
+    for (size_t i = 0; i < widths.size(); ++i) from[i] = stage.inputs[i].data + first * widths[i];
+    const int64_t done =
+        interleaves ? HWY_DYNAMIC_DISPATCH(interleave)(to, from, widths.size(), word, lines) : 0;
+    to += done * pitch;
+    for (size_t i = 0; i < widths.size(); to += widths[i++]) {
+      copy(to, pitch, from[i] + done * widths[i], widths[i], widths[i], lines - done);
+    }
+  };
+  write_tiles(stage.outputs[0].data, extent_product(stage.shape, 0, work.axis), pitch, write);
 }
 
 }  // namespace
 
 void run(const Stage& stage, const RoutineStage& call, const Splice& work) {
-  const Shape& shape = stage.shape;
-  const Strides strides = row_major_strides(call.shapes[0]);
-  const size_t last = work.axes.size() - 1;
-  const int64_t length = extent_product(shape, last, shape.size());
-  std::vector<std::vector<int64_t>> offsets;
-  for (size_t axis = 0; axis < last; ++axis) {
-    offsets.push_back(offsets_of(work.axes[axis], strides[axis]));
-  }
-  visit_size(size_of(stage.outputs[0].dtype), [&]<class T>(T fill) {
-    std::memcpy(&fill, stage.inputs[1].data, sizeof fill);
-    const auto* in = reinterpret_cast<const T*>(stage.inputs[0].data);
-    auto* out = reinterpret_cast<T*>(stage.outputs[0].data);
-    const int64_t lines = shape[last - 1];
-    const auto write_rows = [&](int64_t row, int64_t end, int /*thread*/) {
-      while (row < end) {
-        int64_t origin = 0;
-        int64_t rest = row / lines;
-        for (size_t axis = last - 1; axis-- > 0 && origin >= 0; rest /= shape[axis]) {
-          const int64_t offset = offsets[axis][rest % shape[axis]];
-          origin = offset < 0 ? -1 : origin + offset;
-        }
-        for (int64_t line = row % lines; line < lines && row < end; ++line, ++row) {
-          const int64_t offset = offsets[last - 1][line];
-          if (origin < 0 || offset < 0) {
-            std::fill_n(out + row * length, length, fill);
-          } else {
-            write_row(out + row * length, in + origin + offset, work.axes[last], strides[last],
-                      fill);
-          }
-        }
-      }
-    };
-    parallel_ranges(extent_product(shape, 0, last), ceil_div(kTaskElements, length), write_rows);
-  });
+  std::visit([&](const auto& form) { run(stage, call, form); }, work.form);
 }
 
 }  // namespace wootz::cpu
+#endif

@@ -4,11 +4,11 @@
 
 #include "cuda/map.h"
 #include "cuda/stages.h"
+#include "cuda/word_name.h"
 
 namespace wootz::cuda {
 namespace {
 
-constexpr std::string_view kWordNames[] = {"uint8_t", "uint16_t", "uint32_t", "uint64_t", "uint4"};
 constexpr int kMaxPoints = 8;
 
 // How many adjacent elements can move as one aligned word.
@@ -55,7 +55,7 @@ void run(Launcher& launcher, const Stage& stage, const GatherStage& gather) {
   walk.inputs = walk.views.size();
   View& output = walk.views.emplace_back(stage.outputs[0]);
   output.size *= static_cast<int>(count);
-  output.type = kWordNames[std::countr_zero<unsigned>(output.size)];
+  output.type = word_name(output.size);
   output.strides = in_words(output.strides, count);
 
   // One point to a pack, so that no lane past the end looks an index up.

@@ -70,11 +70,12 @@ void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const
     const int64_t repaid = ceil_div(count / blocks, kValuesPerBucket);
     arguments.buckets =
         static_cast<int>(std::min({tuned("S_FINE", 8) * entries, repaid, kSharedBuckets}));
-    start(launcher,
-          fmt::format(
-              FMT_COMPILE("search::in_shared_memory<lookup::Answer::{}, {}, {}, {}, {}>(arguments)"),
-              answer, type, out, kThreads, items),
-          blocks, table_bytes + int64_t{4} * arguments.buckets, arguments);
+    start(
+        launcher,
+        fmt::format(
+            FMT_COMPILE("search::in_shared_memory<lookup::Answer::{}, {}, {}, {}, {}>(arguments)"),
+            answer, type, out, kThreads, items),
+        blocks, table_bytes + int64_t{4} * arguments.buckets, arguments);
     return;
   }
 

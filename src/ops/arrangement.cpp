@@ -25,20 +25,24 @@ int64_t wrapped(int64_t index, int64_t period) {
 }
 
 // `axes` has an entry for each axis, which is empty if it stays. Joins define the result. They take
-// a pass for each axis, so the CPU has a routine for several.
+// a pass for each axis, so there is a routine for several.
 array splice(const char* op, const array& a, std::vector<Splice::Pieces> axes, const array& fill,
              Stream stream) {
   while (!axes.empty() && axes.back().empty()) axes.pop_back();
   const auto changed = std::ranges::count_if(axes, [](auto& pieces) { return !pieces.empty(); });
-  if (changed > 1 && a.size() > 0 && stream.device.type == Device::cpu) {
+  const auto few = [](const auto& items) { return items.size() <= Splice::kMost; };
+  if (changed > 1 && a.size() > 0 && few(axes) && std::ranges::all_of(axes, few)) {
     Shape shape = a.shape();
     for (size_t axis = 0; axis < axes.size(); ++axis) {
       if (axes[axis].empty()) axes[axis].push_back({0, shape[axis], 1});
       shape[axis] = 0;
       for (const Splice::Piece& piece : axes[axis]) shape[axis] += piece.count;
     }
-    return make_array(op, routine(op, Splice{std::move(axes)}, 1), shape, a.dtype(), stream, a,
-                      fill);
+    const auto* constant = fill.node()->as<Constant>();
+    Splice work{Splice::Rebuild{std::move(axes), constant != nullptr ? constant->bits : 0}};
+    array result = make_array(op, routine(op, std::move(work), 1), shape, a.dtype(), stream, a);
+    if (constant == nullptr) result.node()->inputs.push_back(fill);
+    return result;
   }
   array result = a;
   for (int axis = 0; axis < std::ssize(axes); ++axis) {

@@ -1,5 +1,8 @@
+#include "ops/histograms.h"
+
 #include <cmath>
 
+#include "ops/search.h"
 #include "ops/selection.h"
 #include "wootz/eval.h"
 #include "wootz/indexing.h"
@@ -22,6 +25,10 @@ array tally(const char* op, const array& values, int64_t slots, Weights weights,
                           : each.dtype();
   checked_size(op, {slots}, dtype);
   return write_flat(op, zeros({slots}, dtype, s), values, each, Combine::add, s);
+}
+
+array as_indices(const array& x, Stream s) {
+  return astype(x, x.itemsize() == 8 ? int64 : x.dtype() == uint32 ? uint32 : int32, s);
 }
 
 // As unsigned, a negative value is the largest, so one pass finds either.
@@ -67,14 +74,21 @@ void check_bins(int64_t bins) {
   if (bins < 1 || bins > INT32_MAX) fail("histogram", "Got {} bins, not 1 to 2^31 - 1.", bins);
 }
 
-array fill_bins(const array& a, const array& edges, bool density, Weights weights, Stream s) {
+array count_bins(const array& a, const array& edges, Weights weights, Stream s) {
   const int64_t bins = edges.size() - 1;
   check_bins(bins);
+  if (!weights) {
+    if (std::optional<array> counts = count_between("histogram", edges, a, s)) return *counts;
+  }
   // Slot 0 takes what lies below the bins, and the last slot what lies above.
   const array places = searchsorted(edges, a, "right", s);
   const array slots =
       where(equal(a, index(edges, {-1}, s), s), array(bins, places.dtype()), places, s);
-  array counts = index(tally("histogram", slots, bins + 2, weights, s), {Slice{1, -1}}, s);
+  return index(tally("histogram", slots, bins + 2, weights, s), {Slice{1, -1}}, s);
+}
+
+array fill_bins(const array& a, const array& edges, bool density, Weights weights, Stream s) {
+  array counts = count_bins(a, edges, weights, s);
   if (!density) return counts;
   const array widths = subtract(index(edges, {Slice{1}}, s), index(edges, {Slice{0, -1}}, s), s);
   return divide(divide(counts, widths, s), sum(counts, false, s), s);
@@ -86,6 +100,13 @@ void check_real(const array& a) {
 
 }  // namespace
 
+std::optional<array> count_if_below(const char* op, const array& x, int64_t limit, Stream s) {
+  const array values = as_indices(x, s);
+  const int64_t most = negative_or_largest(values, s);
+  if (most < 0 || most >= limit) return {};
+  return tally(op, values, most + 1, {}, s);
+}
+
 array bincount(const array& x, Weights weights, int64_t minlength, Where where) {
   const char* op = "bincount";
   if (x.ndim() != 1 || is_inexact(x.dtype())) {
@@ -94,11 +115,7 @@ array bincount(const array& x, Weights weights, int64_t minlength, Where where) 
   }
   if (minlength < 0) fail(op, "`minlength` is {}, which is negative.", minlength);
   const Stream s = to_stream(where);
-  const array values = astype(x,
-                              x.itemsize() == 8     ? int64
-                              : x.dtype() == uint32 ? uint32
-                                                    : int32,
-                              s);
+  const array values = as_indices(x, s);
   if (x.size() == 0) return tally(op, values, minlength, weights, s);
   const int64_t most = negative_or_largest(values, s);
   if (most < 0 || most == INT64_MAX) {

@@ -188,6 +188,7 @@ array index_update(const array& a, const std::vector<Index>& indices, const arra
     if (updates.shape()[0] > count) updates = index(updates, {Slice{0, count}}, stream);
   };
   if (mask != nullptr && mask->shape() == a.shape() && updates.ndim() == 1) {
+    if (combine == Combine::assign) return place_under_mask(op, a, *mask, updates, stream);
     const array places = true_positions(op, *mask, {}, stream);
     keep_first(places.size());
     return write_flat(op, a, places, broadcast_values(op, updates, places.shape(), stream), combine,

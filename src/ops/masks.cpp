@@ -9,10 +9,6 @@ namespace {
 
 using Step = Compact::Step;
 
-bool has_kernel(const array& mask, Stream stream) {
-  return stream.device.type == Device::cpu && mask.size() > 0;
-}
-
 Dtype position_dtype(const array& mask) { return signed_index_dtype(mask.size()); }
 
 array summarise(const char* op, const array& mask, Stream stream) {
@@ -20,9 +16,19 @@ array summarise(const char* op, const array& mask, Stream stream) {
   return make_array(op, routine(op, work, 1), {work.words() + work.blocks()}, uint64, stream, mask);
 }
 
-int64_t read_total(const array& summary) { return summary.data<uint64_t>()[summary.size() - 1]; }
+// The low bytes of the summary's last word.
+array total_of(const char* op, const array& summary, Dtype dtype, Stream stream) {
+  const auto offset = static_cast<int64_t>((summary.nbytes() - sizeof(uint64_t)) / size_of(dtype));
+  return make_array(op, Reinterpret{{}, offset}, {}, dtype, stream, summary);
+}
 
-// For a mask this short, one loop costs less than the set-up of two stages.
+int64_t read_total(const char* op, const array& summary, Stream stream) {
+  if (stream.device.type == Device::gpu)
+    return total_of(op, summary, int64, stream).item<int64_t>();
+  return static_cast<int64_t>(summary.data<uint64_t>()[summary.size() - 1]);
+}
+
+// On the CPU, one loop over so few costs less than the set-up of two stages.
 constexpr int64_t kShortMask = 512;
 
 array short_positions(const array& mask, int64_t extra) {
@@ -38,50 +44,48 @@ array short_positions(const array& mask, int64_t extra) {
   return array(found.data(), {count + extra});
 }
 
-// Each element writes its position at its rank among the true ones. A false one has the rank of
-// the next true one, which comes later and so overwrites it; after the last, it writes the padding.
-array composed_positions(const array& mask, int64_t slots, Stream stream) {
-  const Dtype dtype = position_dtype(mask);
-  const array flat = flatten(mask, 0, -1, stream);
-  const array padding(mask.size(), dtype);
-  array ranks = cumsum(astype(flat, dtype, stream), 0, false, false, stream);
-  if (slots < mask.size()) ranks = minimum(ranks, array(slots, dtype), stream);
-  const array written = where(flat, positions(mask.size(), stream), padding, stream);
-  const array all = put_along_axis(full({slots + 1}, padding, stream), ranks, written, 0, stream);
-  return slice(all, {0}, {slots}, stream);
-}
-
 }  // namespace
 
 array count_true(const char* op, const array& mask, Stream stream) {
   const Dtype dtype = position_dtype(mask);
-  if (!has_kernel(mask, stream)) return sum(astype(mask, dtype, stream), false, stream);
-  // The low bytes of the summary's last word.
-  const array summary = summarise(op, mask, stream);
-  const auto offset = static_cast<int64_t>((summary.nbytes() - sizeof(uint64_t)) / size_of(dtype));
-  return make_array(op, Reinterpret{{}, offset}, {}, dtype, stream, summary);
+  // A GPU's sum is as fast as memory, and takes in the maps that make the mask.
+  const bool fuses = stream.device.type == Device::gpu && mask.node()->as<Map>() != nullptr;
+  if (fuses || mask.size() == 0) return sum(astype(mask, dtype, stream), false, stream);
+  return total_of(op, summarise(op, mask, stream), dtype, stream);
 }
 
 array true_positions(const char* op, const array& mask, std::optional<int64_t> slots, Stream stream,
                      int64_t extra) {
-  if (!slots && mask.size() <= kShortMask) return short_positions(mask, extra);
-  if (!has_kernel(mask, stream)) {
-    if (!slots) slots = count_true(op, mask, stream).item<int64_t>();
-    return composed_positions(mask, *slots + extra, stream);
+  if (mask.size() == 0) return zeros({slots.value_or(0) + extra}, int32, stream);
+  if (!slots && mask.size() <= kShortMask && stream.device.type == Device::cpu) {
+    return short_positions(mask, extra);
   }
   const array summary = summarise(op, mask, stream);
   return make_array(op, routine(op, Compact{Step::positions, mask.size()}, 1),
-                    {(slots ? *slots : read_total(summary)) + extra}, position_dtype(mask), stream,
-                    summary);
+                    {(slots ? *slots : read_total(op, summary, stream)) + extra},
+                    position_dtype(mask), stream, summary);
 }
 
 array masked_elements(const char* op, const array& a, const array& mask, Stream stream) {
-  if (!has_kernel(mask, stream) || a.itemsize() == 1) {
-    return take(a, true_positions(op, mask, {}, stream), stream);
-  }
+  if (mask.size() == 0) return zeros({0}, a.dtype(), stream);
   const array summary = summarise(op, mask, stream);
-  return make_array(op, routine(op, Compact{Step::elements, mask.size()}, 3), {read_total(summary)},
-                    a.dtype(), stream, summary, a);
+  return make_array(op, routine(op, Compact{Step::elements, mask.size()}, 3),
+                    {read_total(op, summary, stream)}, a.dtype(), stream, summary, a);
+}
+
+array place_under_mask(const char* op, const array& a, const array& mask, const array& values,
+                       Stream stream) {
+  if (mask.size() == 0) return a;
+  const array summary = summarise(op, mask, stream);
+  if (values.size() < mask.size()) {
+    const int64_t count = read_total(op, summary, stream);
+    if (values.size() < count) {
+      fail(op, "Got {} values for a mask that picks {}.", values.size(), count);
+    }
+    if (count == 0) return a;
+  }
+  return make_array(op, routine(op, Compact{Step::place, mask.size()}, 3), a.shape(), a.dtype(),
+                    stream, summary, values, a);
 }
 
 }  // namespace wootz

@@ -19,4 +19,8 @@ array true_positions(const char* op, const array& mask, std::optional<int64_t> s
 /// The elements of `a` under a mask of the same shape.
 array masked_elements(const char* op, const array& a, const array& mask, Stream stream);
 
+/// `a` with the first of `values`, a vector of its dtype, under a mask of the same shape.
+array place_under_mask(const char* op, const array& a, const array& mask, const array& values,
+                       Stream stream);
+
 }  // namespace wootz

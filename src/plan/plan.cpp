@@ -1,5 +1,7 @@
 #include "plan/plan.h"
 
+#include "core/routines/compact.h"
+#include "core/routines/splice.h"
 #include "plan/fuse.h"
 #include "plan/graph.h"
 #include "plan/layout.h"
@@ -187,7 +189,30 @@ class Lowering {
     fuser_.copy(input(node, 1), std::move(window), node.stream.device);
   }
 
+  // A stage for each piece would write narrow ones to parts of the same cache lines. On a GPU it
+  // would also cost launches and unaligned stores, which only a program to fuse can repay.
+  static bool joins_at_once(const Node& node, int axis) {
+    constexpr size_t kNarrowBytes = 16;
+    const auto rows = static_cast<size_t>(extent_product(node.shape, 0, axis));
+    const auto narrow = [&](const array& piece) { return piece.nbytes() <= kNarrowBytes * rows; };
+    const auto stored = [](const array& piece) {
+      return piece.node()->buffer && is_row_major(piece.shape(), piece.node()->strides);
+    };
+    if (node.inputs.size() > Splice::kMost ||
+        std::ranges::any_of(node.inputs, [](const array& piece) { return piece.size() == 0; })) {
+      return false;
+    }
+    const bool on_gpu = node.stream.device.type == Device::gpu;
+    if (std::ranges::all_of(node.inputs, stored)) {
+      return on_gpu || std::ranges::all_of(node.inputs, narrow);
+    }
+    return on_gpu && rows > 1 && std::ranges::all_of(node.inputs, narrow);
+  }
+
   void lower(Node& node, const Concatenate& concatenate) {
+    if (joins_at_once(node, concatenate.axis)) {
+      return lower(node, routine("concatenate", Splice{Splice::Join{concatenate.axis}}, ~0U));
+    }
     Operand window = new_operand(node, row_major_strides(node.shape));
     bind(node, window);
     for (const array& piece : node.inputs) {
@@ -199,13 +224,25 @@ class Lowering {
   void lower(Node& node, const Routine& routine) {
     RoutineStage work{routine, {}};
     SmallVector<Operand, 3> operands;
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const auto* compact = std::get_if<std::shared_ptr<const Compact>>(&routine.work);
+    const bool updates = compact != nullptr && (*compact)->step == Compact::Step::place;
+    for (size_t i = 0; i < node.inputs.size() - (updates ? 1 : 0); ++i) {
       Node& source = input(node, i);
       work.shapes.push_back(source.shape);
       operands.push_back((routine.dense >> i & 1) != 0 ? dense(source, node.stream.device)
                                                        : operand_of(source));
     }
-    emit(node, std::move(work), node.shape).inputs = std::move(operands);
+    if (!updates) {
+      emit(node, std::move(work), node.shape).inputs = std::move(operands);
+      return;
+    }
+    Operand target = dense_copy(*node.inputs.back().node(), node.stream.device);
+    bind(node, target);
+    stages_.push_back({std::move(work),
+                       node.stream.device,
+                       node.shape,
+                       std::move(operands),
+                       {std::move(target)}});
   }
 
   Graph& graph_;

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/node.h"
 #include "cpu/backend.h"
+#include "runtime/backends.h"
 #include "runtime/launch.h"
 #include "runtime/residence.h"
 
@@ -57,9 +58,21 @@ const void* array::host_data(Dtype expected) const {
 
 void array::read_item(void* value, Dtype dtype) const {
   if (size() != 1) fail("item", "The array has {} elements, not one.", size());
-  const auto* constant = node_->as<Constant>();
-  convert(constant != nullptr ? &constant->bits : host_data(this->dtype()), this->dtype(), value,
-          dtype, 1);
+  if (const auto* constant = node_->as<Constant>()) {
+    return convert(&constant->bits, this->dtype(), value, dtype, 1);
+  }
+  eval();
+  Buffer& buffer = *node_->buffer;
+  const auto bytes = static_cast<int64_t>(itemsize());
+  if (buffer.bytes > itemsize() && buffer.loans == 0 && resident(buffer, Device::cpu) == nullptr) {
+    // One element of a larger buffer on a GPU is downloaded alone.
+    const Device device = holder(buffer);
+    uint64_t bits = 0;
+    backend(device).download(reinterpret_cast<std::byte*>(&bits),
+                             fetch(buffer, device) + node_->offset * bytes, bytes);
+    return convert(&bits, this->dtype(), value, dtype, 1);
+  }
+  convert(fetch(buffer, Device::cpu) + node_->offset * bytes, this->dtype(), value, dtype, 1);
 }
 
 }  // namespace wootz

@@ -5,6 +5,7 @@ import pytest
 from arrays import from_numpy
 from precision import assert_same
 
+import wootz
 import wootz.core as mx
 
 X = np.arange(60, dtype=np.int32).reshape(3, 4, 5) ** 2
@@ -31,8 +32,34 @@ def test_several_axes_of_a_large_array(device, dtype):
     assert_same(mx.roll(from_numpy(x).T, 4, (1, 2, 4)), np.roll(x.T, 4, (1, 2, 4)))
 
 
+@pytest.mark.parametrize("shape", [(3, 5000), (700, 3), (2,) * 9])
+def test_long_lines_short_lines_and_many_axes(device, shape):
+    x = np.arange(np.prod(shape), dtype=np.int16).reshape(shape)
+    width = [(1, 0)] * (x.ndim - 1) + [(shape[-1] - 1, 2)]
+    for mode in "constant", "symmetric":
+        assert_same(mx.pad(from_numpy(x), width, mode), np.pad(x, width, mode))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, np.int64])
+@pytest.mark.parametrize("widths", [(1, 1), (1, 1, 1), (2,) * 4, (3, 1, 2), (8, 40), (1,) * 9])
+def test_pieces_of_rows_are_joined(device, dtype, widths):
+    rng = np.random.default_rng(0)
+    pieces = [rng.integers(0, 99, (3, 1501, width)).astype(dtype) for width in widths]
+    arrays = [from_numpy(piece) for piece in pieces]
+    assert_same(mx.concatenate(arrays, -1), np.concatenate(pieces, -1))
+    assert_same(mx.concatenate([a[1:] for a in arrays], 2), np.concatenate(pieces, 2)[1:])
+    assert_same(mx.concatenate([a + 1 for a in arrays], 2), np.concatenate(pieces, 2) + 1)
+
+
+def test_stacking_on_the_last_axis_is_one_stage(device):
+    a = from_numpy(X)
+    with wootz.profile() as run:
+        mx.eval(mx.stack([a, a, a], -1))
+    assert len(run.stages) == 1
+
+
 def test_pad_with_a_value(device):
-    for value in 7, 7.9, mx.array([7]):
+    for value in 7, 7.9, mx.array([7]), mx.arange(9)[7]:
         for width in 1, [(0, 0), (0, 0), (1, 2)]:
             padded = mx.pad(from_numpy(X), width, constant_values=value)
             assert_same(padded, np.pad(X, width, constant_values=7))

@@ -39,7 +39,7 @@ def assert_equal(results, expected):
 
 
 @pytest.mark.parametrize("share", [0, 0.003, 0.5, 1])
-@pytest.mark.parametrize("size", [0, 1, 63, 64, 65, 2**15, 300_007])
+@pytest.mark.parametrize("size", [0, 1, 63, 64, 65, 8193, 2**15, 300_007])
 def test_a_mask_keeps_elements_of_each_width(device, size, share):
     mask = np.random.default_rng(size).random(size) < share
     picks = mx.array(mask)
@@ -47,7 +47,28 @@ def test_a_mask_keeps_elements_of_each_width(device, size, share):
     assert mx.count_nonzero(picks).item() == mask.sum()
     for dtype in (np.uint8, np.int16, np.float32, np.int64):
         x = np.arange(size).astype(dtype)
-        assert_equal(from_numpy(x)[picks], x[mask])
+        a = from_numpy(x)
+        assert_equal(a[picks], x[mask])
+        assert_equal(a[3:][picks[3:]], x[3:][mask[3:]])
+        values = x[::-1][: mask.sum()].copy()
+        a[picks] = from_numpy(values)
+        x[mask] = values
+        assert_equal(a, x)
+
+
+def test_a_mask_of_many_blocks(device):
+    mask = np.random.default_rng(0).integers(0, 99, 9_000_001, np.uint8) == 0
+    for part in mask, mask[:-99_999], mask:
+        assert_equal(mx.flatnonzero(mx.array(part)), np.flatnonzero(part))
+
+
+def test_a_masked_write_leaves_snapshots_and_spare_values_alone(device):
+    a = mx.arange(5)
+    snapshot, mask = a[:], a > 2
+    a[mask] = mx.arange(10, 19)
+    assert (a.tolist(), snapshot.tolist()) == ([0, 1, 2, 10, 11], [0, 1, 2, 3, 4])
+    with pytest.raises(ValueError, match="2 values for a mask that picks 3"):
+        a[~mask] = mx.arange(2)
 
 
 def test_a_mask_reads_and_writes_any_layout(device):
@@ -61,14 +82,14 @@ def test_a_mask_reads_and_writes_any_layout(device):
     assert_equal(a, x)
 
 
-def test_a_masked_read_is_two_stages(cpu):
+def test_a_masked_read_is_two_stages(device):
     x, mask = mx.array(np.ones(999, np.float32)), mx.array(np.arange(999) % 3 == 0)
     with wootz.profile() as run:
         mx.eval(x[mask])
     assert len(run.stages) == 2
 
 
-def test_a_later_write_to_a_mask_does_not_reach_a_pending_read(cpu):
+def test_a_later_write_to_a_mask_does_not_reach_a_pending_read(device):
     mask = mx.array(np.arange(999) == 5)
     picked = mx.arange(999)[mask]
     np.array(mask, copy=False)[:] = True
@@ -93,7 +114,7 @@ def test_a_scalar_has_rows_without_indices(device):
 
 
 @each_dtype
-@pytest.mark.parametrize("entries", [0, 1, 2, 100])
+@pytest.mark.parametrize("entries", [0, 1, 2, 24, 100, 9000])
 def test_values_are_looked_up(device, dtype, entries):
     table, x = draw(dtype, entries, seed=1), draw(dtype, (50, 30))
     ordered = np.sort(plain(table)).astype(table.dtype)
@@ -108,11 +129,14 @@ def test_values_are_looked_up(device, dtype, entries):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.int64, np.uint64])
 @pytest.mark.parametrize("power", [1, 9])
-def test_many_values_are_looked_up_in_an_even_or_a_skewed_table(device, dtype, power):
+@pytest.mark.parametrize(("entries", "count"), [(700, 9000), (8200, 140_000)])
+def test_many_values_are_looked_up_in_an_even_or_a_skewed_table(
+    device, dtype, power, entries, count
+):
     rng = np.random.default_rng(0)
     top = 1e30 if np.dtype(dtype).kind == "f" else np.iinfo(dtype).max / 2
-    table = np.sort((rng.uniform(0.1, 0.9, 700) ** power * top).astype(dtype))
-    x = np.concatenate([table, table + 1, (rng.random(9000) ** power * top).astype(dtype)])
+    table = np.sort((rng.uniform(0.1, 0.9, entries) ** power * top).astype(dtype))
+    x = np.concatenate([table, table + 1, (rng.random(count) ** power * top).astype(dtype)])
     if x.dtype.kind == "f":
         x[:3] = np.nan, np.inf, -np.inf
     for side in ("left", "right"):
@@ -121,6 +145,17 @@ def test_many_values_are_looked_up_in_an_even_or_a_skewed_table(device, dtype, p
     assert_equal(mx.isin(from_numpy(x), from_numpy(table)), np.isin(x, table))
     shuffled = from_numpy(np.concatenate([table[:1], rng.permutation(table), table[-1:]]))
     assert mx.searchsorted(shuffled, from_numpy(x)).max().item() <= shuffled.size
+
+
+@pytest.mark.parametrize("entries", [3000, 9000])
+def test_many_values_are_looked_up_in_a_table_with_special_ends(device, entries):
+    rng = np.random.default_rng(0)
+    ends = np.float32([np.nan, np.nan, np.inf, -np.inf, -0.0])
+    table = np.sort(np.concatenate([rng.standard_normal(entries, np.float32), ends]))
+    x = np.concatenate([rng.choice(table, 140_000), ends, -ends])
+    for side in ("left", "right"):
+        places = mx.searchsorted(mx.array(table), mx.array(x), side)
+        assert_equal(places, np.searchsorted(table, x, side))
 
 
 def test_a_lookup_promotes_its_operands(device):
@@ -143,6 +178,36 @@ def test_unique_is_numpys_without_a_size(device, dtype, shape):
     assert_equal(mx.unique(a, equal_nan=False), np.unique(x, equal_nan=False))
 
 
+@pytest.mark.parametrize(("dtype", "least"), [(np.uint8, 0), (np.int32, 7), (np.int64, -7)])
+def test_unique_of_many_small_integers(device, dtype, least):
+    numbers = np.random.default_rng(0).integers(0, 80, (2, 2**20), np.uint8)
+    values = np.arange(least, least + 240, 3).astype(dtype)
+    results = mx.unique(from_numpy(values[numbers]), return_inverse=True, return_counts=True)
+    assert to_numpy(results[0]).dtype == dtype
+    assert_equal(results, (values, numbers, np.bincount(numbers.ravel())))
+
+
+@pytest.mark.parametrize("dtype", [np.bool_, np.int8, np.float32, np.uint64, np.complex64])
+@pytest.mark.parametrize("shape", [(9,), (40, 1), (90, 2), (3, 70, 3), (0, 3)])
+def test_unique_along_an_axis(device, dtype, shape):
+    x = (np.random.default_rng(0).random(shape) ** 9 * -3).astype(np.int8).astype(dtype)
+    for axis in range(-1, x.ndim - 1):
+        results = mx.unique(from_numpy(x), None, True, True, True, axis=axis)
+        values, index, inverse, counts = np.unique(x, True, True, True, axis)
+        assert_equal(results, (values, index, inverse.ravel(), counts))
+
+
+def test_unique_rows_with_nan_or_a_size(device):
+    nan = np.nan
+    a = mx.array([[1, nan], [0, 2], [1, nan], [-0.0, 2]])
+    assert_equal(mx.unique(a, axis=0), [[0, 2], [1, nan], [1, nan]])
+    assert_equal(mx.unique(a, axis=0, equal_nan=True), [[0, 2], [1, nan]])
+    padded = mx.unique(a.T, 4, return_counts=True, fill_value=9, axis=1)
+    assert_equal(padded, ([[0, 1, 1, 9], [2, nan, nan, 9]], [2, 1, 1, 0]))
+    with pytest.raises(IndexError, match=r"\[unique\] Axis 2"):
+        mx.unique(a, axis=2)
+
+
 def test_unique_is_mlxs_with_a_size(device):
     def unique(values, size, fill=None):
         with wootz.profile() as run:
@@ -162,6 +227,7 @@ def test_unique_is_mlxs_with_a_size(device):
     assert_equal(unique([3, 1, 5, 5], 2), ([1, 3], [1, 0], [1, 0, 1, 1], [1, 1]))
     assert_equal(unique([3, 1], 0), ([], [], [0, 0], []))
     assert_equal(unique([], 2, 3), ([3, 3], [0, 0], [], [0, 0]))
+    assert_equal(mx.unique(mx.array([5, 4]), 20_000, fill_value=0), np.pad([4, 5], (0, 19_998)))
     assert_equal(mx.unique(mx.arange(100_000)[::-1], 40_000), np.arange(40_000))
 
 
@@ -188,6 +254,13 @@ def test_histogram(device, dtype, options):
     density, _ = mx.histogram(from_numpy(x), density=True, weights=mx.array(weights), **options)
     expected, _ = np.histogram(x, density=True, weights=weights, **options)
     np.testing.assert_allclose(density, expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("bins", [1, 100, 5000, 70_000])
+def test_a_histogram_of_many_values(device, bins):
+    x = np.random.default_rng(0).standard_normal(200_000, np.float32).clip(-9, 2)
+    edges = np.linspace(-2, 2, bins + 1, dtype=np.float32)
+    assert_equal(mx.histogram(mx.array(x), mx.array(edges)), np.histogram(x, edges))
 
 
 def test_a_histogram_leaves_out_nan(device):

@@ -66,7 +66,8 @@ __forceinline__ void rebuild(const Rebuild& work) {
     for (int axis = rank - 2; axis >= 0; --axis) {
       const Divisor& extent = work.axes[axis].extent;
       const Index above = axis > 0 ? extent.divide(row) : 0;
-      const Index offset = offset_along<pieces>(work.axes[axis], row - above * Index(extent.extent));
+      const Index offset =
+          offset_along<pieces>(work.axes[axis], row - above * Index(extent.extent));
       origin += offset;
       signs |= offset;
       row = above;
