@@ -1,10 +1,14 @@
 """Fourier and Hadamard transforms, and windows."""
 
+import dataclasses
+import functools
 import math
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import scipy.fft
 from numpy.random import Generator
 
 from bench.problems import Problem, Shape, shape_of
@@ -12,6 +16,50 @@ from bench.row import Array, Module, Row, Way, ways
 
 Draw = Callable[[Generator, int], Problem]
 Shaper = Callable[[Generator, int], Shape]
+
+TOLERANCE = 1e-5  # As a share of the largest value.
+
+# References
+
+
+def threaded(program: Callable[..., Any]) -> Callable[..., Any]:
+    """Runs a NumPy program with SciPy's transforms, which share rows out among all cores."""
+    module = SimpleNamespace(**{**vars(np), "fft": scipy.fft})
+
+    def reference(_: Module, *inputs: Array) -> Array:
+        with scipy.fft.set_workers(-1):
+            return program(module, *inputs)
+
+    return reference
+
+
+# One core takes many seconds over a longer row than this, so only a sample of its terms is checked.
+LONGEST_CHECKED = 20_000_000
+
+
+def sampled(count: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(0, count, 128)
+
+
+def some_terms(x: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """By the definition, with the signal as the rows of a matrix."""
+    width = 4096
+    matrix = np.pad(x, (0, -len(x) % width)).reshape(-1, width)
+
+    def roots(places: np.ndarray) -> np.ndarray:
+        return np.exp(-2j * np.pi / len(x) * (np.outer(places, terms) % len(x)))
+
+    sums = matrix @ roots(np.arange(width)).astype(np.complex64)
+    return (sums * roots(width * np.arange(len(matrix)))).sum(0).astype(np.complex64)
+
+
+def same_terms(actual: np.ndarray, expected: np.ndarray) -> bool:
+    if actual.size > expected.size:
+        actual = actual[sampled(actual.size)]
+    if actual.shape != expected.shape:
+        return False
+    return bool(np.abs(actual - expected).max() <= TOLERANCE * np.abs(expected).max())
+
 
 # Lengths
 
@@ -64,11 +112,22 @@ def complexes(shaper: Shaper) -> Draw:
 
 def half_spectra(rng: Generator, size: int) -> Problem:
     signal = reals(rows(smooth, 200, 4000))(rng, size).inputs[0]
-    return Problem([np.fft.rfft(signal).astype(np.complex64)], "normal")
+    return Problem([scipy.fft.rfft(signal, workers=-1)], "normal")
 
 
 def row(key: str, title: str, draw: Draw, program: Callable[..., Any], **peers: list[Way]) -> Row:
-    return Row(key, title, "fft", draw, program, peers, absolute=1e-5, cpu_only=True)
+    reference = threaded(peers["numpy"][0].program if "numpy" in peers else program)
+    return Row(key, title, "fft", draw, program, peers, reference, absolute=TOLERANCE)
+
+
+def long_row(key: str, title: str, draw: Draw, program: Callable[..., Any]) -> Row:
+    def reference(xp: Module, x: Array) -> Array:
+        if len(x) <= LONGEST_CHECKED:
+            return program(xp, x)
+        return some_terms(x, sampled(len(x) if np.iscomplexobj(x) else len(x) // 2 + 1))
+
+    whole = row(key, title, draw, program)
+    return dataclasses.replace(whole, reference=reference, accept=same_terms)
 
 
 def fft(xp: Module, a: Array) -> Array:
@@ -83,6 +142,7 @@ def rfft(xp: Module, a: Array) -> Array:
 
 
 def recording(rng: Generator, size: int) -> Problem:
+    size = min(size, 20_000_000)  # Its frames hold four times as many elements.
     n_fft = min(int(rng.choice([400, 512, 1024, 2048])), max(4, size // 8 * 4))
     window = np.hanning(n_fft + 1)[:-1].astype(np.float32)
     return Problem([rng.standard_normal(size, np.float32), window], f"frames of {n_fft}")
@@ -90,7 +150,8 @@ def recording(rng: Generator, size: int) -> Problem:
 
 def numpy_stft(xp: Module, x: Array, window: Array) -> Array:
     n = len(window)
-    frames = xp.lib.stride_tricks.sliding_window_view(xp.pad(x, n // 2, "reflect"), n)[:: n // 4]
+    shape, strides = (len(x) // (n // 4) + 1, n), (n // 4 * x.itemsize, x.itemsize)
+    frames = xp.lib.stride_tricks.as_strided(xp.pad(x, n // 2, "reflect"), shape, strides)
     return xp.fft.rfft(frames * window).T
 
 
@@ -106,7 +167,7 @@ def torch_stft(torch: Module, x: Array, window: Array) -> Array:
 
 def spectrogram(rng: Generator, size: int) -> Problem:
     problem = recording(rng, size // 2)
-    spectra = numpy_stft(np, *problem.inputs).astype(np.complex64)
+    spectra = threaded(numpy_stft)(np, *problem.inputs)
     return Problem([np.ascontiguousarray(spectra), problem.inputs[1]], problem.detail)
 
 
@@ -145,12 +206,22 @@ def two_products(_: Module, x: Array, left: Array, right: Array) -> Array:
     )
 
 
+@functools.cache
+def hanning_kernel(cupy: Module) -> Callable[..., Any]:
+    formula = "y = 0.5f - 0.5f * cospif(i * step)"
+    return cupy.ElementwiseKernel("float32 step", "float32 y", formula, "hanning")
+
+
+def cupy_hanning(cupy: Module, a: Array) -> Array:
+    return hanning_kernel(cupy)(2 / (len(a) - 1), size=len(a))
+
+
 ROWS = [
     row("fft-short", "fft, rows of 8 to 128", complexes(rows(smooth, 8, 128)), fft),
     row("fft-rows", "fft, rows of 2^8 to 2^13", complexes(rows(power_of_two, 256, 8192)), fft),
     row("fft-prime-rows", "fft, rows of a prime length", complexes(rows(prime, 50, 5000)), fft),
-    row("fft-long", "fft, one row of 2^k", complexes(one_row(power_of_two)), fft),
-    row("fft-prime", "fft, one row of a prime length", complexes(one_row(prime)), fft),
+    long_row("fft-long", "fft, one row of 2^k", complexes(one_row(power_of_two)), fft),
+    long_row("fft-prime", "fft, one row of a prime length", complexes(one_row(prime)), fft),
     row(
         "fft-columns",
         "fft along axis 0",
@@ -159,7 +230,7 @@ ROWS = [
     ),
     row("fft2", "fft2", complexes(smooth_axes(2)), lambda xp, a: xp.fft.fft2(a)),
     row("rfft-rows", "rfft, rows of 200 to 4,000", reals(rows(smooth, 200, 4000)), rfft),
-    row("rfft-long", "rfft, one row", reals(one_row(smooth)), rfft),
+    long_row("rfft-long", "rfft, one row", reals(one_row(smooth)), rfft),
     row("irfft-rows", "irfft, rows of 200 to 4,000", half_spectra, lambda xp, a: xp.fft.irfft(a)),
     row("rfftn", "rfftn, 3-d", reals(smooth_axes(3)), lambda xp, a: xp.fft.rfftn(a)),
     row("fftshift", "fftshift, 2-d", complexes(smooth_axes(2)), lambda xp, a: xp.fft.fftshift(a)),
@@ -171,6 +242,7 @@ ROWS = [
         numpy=ways(numpy_stft),
         torch=ways(torch_stft),
         jax=ways(jax_stft),
+        cupy=ways(numpy_stft),
     ),
     row(
         "istft",
@@ -180,13 +252,14 @@ ROWS = [
         numpy=ways(composed_istft),
         torch=ways(lambda torch, spectra, window: torch.istft(spectra, len(window), window=window)),
         jax=ways(composed_istft),
+        cupy=ways(composed_istft),
     ),
     row(
         "hadamard",
         "hadamard_transform, rows of 64 to 8,192",
         hadamard_rows,
         lambda mx, x, _left, _right: mx.hadamard_transform(x),
-        **{peer: ways(two_products) for peer in ("numpy", "torch", "jax")},
+        **{peer: ways(two_products) for peer in ("numpy", "torch", "jax", "cupy")},
     ),
     row(
         "hanning",
@@ -194,7 +267,8 @@ ROWS = [
         reals(lambda _, size: (size,)),
         lambda xp, a: xp.hanning(len(a)),
         numpy=ways(lambda xp, a: xp.hanning(len(a)).astype(xp.float32)),
-        torch=ways(lambda torch, a: torch.hann_window(len(a), periodic=False)),
+        torch=ways(lambda torch, a: torch.hann_window(len(a), periodic=False, device=a.device)),
+        cupy=ways(cupy_hanning),
         jax=[],  # With no input, it is computed when it is compiled.
     ),
 ]

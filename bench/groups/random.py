@@ -29,7 +29,7 @@ def same_distribution(actual: np.ndarray, expected: np.ndarray) -> bool:
 
 def is_shuffle(actual: np.ndarray, expected: np.ndarray) -> bool:
     half = actual.size // 2
-    same_values = np.array_equal(np.sort(actual), np.sort(expected))
+    same_values = np.array_equal(np.sort(actual), np.arange(expected.size))
     return same_values and same_distribution(actual[:half], expected[:half])
 
 
@@ -54,6 +54,7 @@ def sampling(
     numpy: Callable[..., Any],
     torch: Callable[..., Any],
     jax: Callable[..., Any],
+    cupy: Callable[..., Any],
     draw: Callable[..., Problem] = blank,
     accept: Callable[..., bool] = same_distribution,
 ) -> Row:
@@ -66,6 +67,7 @@ def sampling(
         "numpy": ways(lambda _, a, seed: numpy(GENERATOR, a)),
         "torch": ways(lambda module, a, seed: torch(module, a)),
         "jax": ways(with_key),
+        "cupy": ways(lambda module, a, seed: cupy(module.random, a)),
     }
     return Row(
         key, title, "random", draw, lambda mx, a, seed: ours(mx.random, a), peers, accept=accept
@@ -85,6 +87,7 @@ def categorical(key: str, title: str, length: int) -> Row:
         invert_weights,
         lambda torch, a: torch.multinomial(a.softmax(-1), 1)[:, 0],
         lambda random, key, a: random.categorical(key, a),
+        lambda random, a: (a + random.gumbel(size=a.shape, dtype=a.dtype)).argmax(-1),
         functools.partial(logits, length=length),
     )
 
@@ -97,6 +100,7 @@ ROWS = [
         lambda rng, a: rng.random(a.shape, np.float32),
         lambda torch, a: torch.rand(a.shape, device=a.device),
         lambda random, key, a: random.uniform(key, a.shape),
+        lambda random, a: random.random(a.shape, np.float32),
     ),
     sampling(
         "normal",
@@ -105,6 +109,7 @@ ROWS = [
         lambda rng, a: rng.standard_normal(a.shape, np.float32),
         lambda torch, a: torch.randn(a.shape, device=a.device),
         lambda random, key, a: random.normal(key, a.shape),
+        lambda random, a: random.standard_normal(a.shape, np.float32),
     ),
     sampling(
         "randint",
@@ -113,6 +118,7 @@ ROWS = [
         lambda rng, a: rng.integers(0, 1000, a.shape, np.int32),
         lambda torch, a: torch.randint(1000, a.shape, dtype=torch.int32, device=a.device),
         lambda random, key, a: random.randint(key, a.shape, 0, 1000),
+        lambda random, a: random.randint(0, 1000, a.shape, np.int32),
     ),
     sampling(
         "bernoulli",
@@ -121,6 +127,7 @@ ROWS = [
         lambda rng, a: rng.random(a.shape, np.float32) < 0.9,
         lambda torch, a: torch.empty_like(a).bernoulli_(0.9),
         lambda random, key, a: random.bernoulli(key, 0.9, a.shape),
+        lambda random, a: random.random(a.shape, np.float32) < 0.9,
     ),
     sampling(
         "permutation",
@@ -129,6 +136,7 @@ ROWS = [
         lambda rng, a: rng.permutation(a.size),
         lambda torch, a: torch.randperm(a.numel(), dtype=torch.int32, device=a.device),
         lambda random, key, a: random.permutation(key, a.size),
+        lambda random, a: random.permutation(a.size),
         accept=is_shuffle,
     ),
     categorical("categorical", "categorical, rows of 151,936", VOCABULARY),

@@ -30,6 +30,14 @@ std::string expression(const Program& program, const Instruction& instruction,
     case Op::Cast:
       return fmt::format("scalar::cast<{}, {}>(v{})", type, type_name(program.code[first].dtype),
                          first);
+    case Op::Draw: {
+      // An input's type may say more than its value: see device/draw.cuh.
+      const Instruction& position = program.code[first];
+      const bool counted = position.op == Op::Position;
+      return fmt::format("draw({}{}, v{}, v{})", counted ? "input" : "v",
+                         counted ? position.args[0] : first, instruction.args[1],
+                         instruction.args[2]);
+    }
     default:
       const OpInfo& op = info(instruction.op);
       if (has_prepared_divisor(program, instruction)) {
@@ -65,6 +73,7 @@ std::string program_source(const Program& program, size_t inputs) {
 
 // Roughly in machine instructions.
 int cost(const Instruction& instruction) {
+  if (instruction.op == Op::Draw) return 64;
   if (instruction.op > Op::Cast) return 0;
   const TypeRule rule = info(instruction.op).rule;
   const bool is_long = rule == TypeRule::Inexact || rule == TypeRule::Floating ||

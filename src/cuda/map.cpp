@@ -35,6 +35,7 @@ void run(Launcher& launcher, const Stage& stage, const MapStage& map) {
   Walk walk(stage, map.program);
   for (const Operand& output : stage.outputs) walk.views.emplace_back(output);
   if (map_in_tiles(launcher, map.program, walk)) return;
+  if (map_in_halves(launcher, map.program, walk)) return;
 
   // A thread that stored its pack element by element would write parts of sectors.
   const int points = affordable_points(map.program);

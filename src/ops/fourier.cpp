@@ -1,6 +1,7 @@
 #include "ops/fourier.h"
 
 #include <cmath>
+#include <span>
 
 #include "core/routines/fourier.h"
 #include "ops/views.h"
@@ -9,15 +10,45 @@
 namespace wootz::fft {
 namespace {
 
-array along(Transform kind, const array& a, const Fourier& work, Stream stream) {
-  const int64_t terms = work.real ? work.length / 2 + 1 : work.length;
-  const Dtype signal = work.real ? float32 : complex64;
-  array input = astype(resize(a, work.axis, work.inverse ? terms : work.length, stream),
-                       work.inverse ? complex64 : signal, stream);
-  Shape shape = input.shape();
-  shape[work.axis] = work.inverse ? work.length : terms;
-  return make_array(kind.op, routine(kind.op, work, 1), shape, work.inverse ? signal : complex64,
-                    stream, std::move(input));
+// The most axes in one routine on a GPU.
+constexpr size_t kGpuRank = 3;
+
+struct Axis {
+  int index;
+  int64_t length;
+};
+
+// One routine over all of `axes`. If it is real, the last of them is the halved one.
+array along(Transform kind, array a, std::span<const Axis> axes, float scale, Stream stream) {
+  const auto [axis, length] = axes.back();
+  const int64_t terms = kind.real ? length / 2 + 1 : length;
+  const Dtype signal = kind.real ? float32 : complex64;
+  for (const Axis& each : axes) {
+    a = resize(a, each.index, kind.inverse && each.index == axis ? terms : each.length, stream);
+  }
+  a = astype(a, kind.inverse ? complex64 : signal, stream);
+  Fourier work{axis, length, kind.real, kind.inverse, scale, static_cast<int>(axes.size())};
+  const auto apply = [&](array input, uint32_t dense) {
+    Shape shape = input.shape();
+    shape[work.axis] = kind.inverse ? length : terms;
+    array result = make_array(kind.op, routine(kind.op, work, dense), shape,
+                              kind.inverse ? signal : complex64, stream, std::move(input));
+    if (kind.taper != nullptr) result.node()->inputs.push_back(*kind.taper);
+    return result;
+  };
+  if (stream.device.type == Device::cpu) return apply(std::move(a), 1);
+
+  // The transformed axes stay last in memory, which saves the pass that would move them back.
+  work.axis = a.ndim() - 1;
+  std::vector<int> order = all_axes(a.ndim());
+  for (const Axis& each : axes) {
+    std::erase(order, each.index);
+    order.push_back(each.index);
+  }
+  if (std::ranges::is_sorted(order)) return apply(std::move(a), 2);
+  std::vector<int> back(order.size());
+  for (int i = 0; i <= work.axis; ++i) back[order[i]] = i;
+  return transpose(apply(transpose(a, order, stream), 2), back, stream);
 }
 
 array shift(std::string_view op, const array& a, const std::vector<int>& axes, int sign, Where s) {
@@ -50,7 +81,7 @@ array resize(const array& a, int axis, int64_t size, Stream stream) {
   return concatenate({a, zeros(shape, a.dtype(), stream)}, axis, stream);
 }
 
-// One routine for each axis. The real one is the first forward and the last backward.
+// One routine for each axis, or each few. The real one is the first forward and the last backward.
 array transform(Transform kind, const array& a, const Shape* sizes, const std::vector<int>& axes,
                 FFTNorm norm, Where s) {
   if (sizes != nullptr && sizes->size() != axes.size()) {
@@ -60,23 +91,27 @@ array transform(Transform kind, const array& a, const Shape* sizes, const std::v
   if (a.ndim() == 0) fail(kind.op, "The input must have at least one dimension.");
   const Stream stream = to_stream(s);
   array result = kind.real && !kind.inverse && !axes.empty() ? astype(a, float32, stream) : a;
+  SmallVector<Axis, 4> all;
   double points = 1;
-  for (size_t step = 0; step < axes.size(); ++step) {
-    const size_t i = kind.inverse ? step : axes.size() - 1 - step;
-    Fourier work{checked_axis(kind.op, axes[i], a.ndim()), 0, kind.real && i + 1 == axes.size(),
-                 kind.inverse, 1};
-    const int64_t extent = a.shape()[work.axis];
-    work.length = sizes != nullptr            ? (*sizes)[i]
-                  : work.real && work.inverse ? 2 * extent - 2
-                                              : extent;
-    if (work.length <= 0) {
-      fail(kind.op, "Cannot transform {} points along axis {}.", work.length, work.axis);
-    }
-    points *= static_cast<double>(work.length);
-    if (step + 1 == axes.size() && norm != (kind.inverse ? FFTNorm::Forward : FFTNorm::Backward)) {
-      work.scale = static_cast<float>(1 / (norm == FFTNorm::Ortho ? std::sqrt(points) : points));
-    }
-    result = along(kind, result, work, stream);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int axis = checked_axis(kind.op, axes[i], a.ndim());
+    const bool halved = kind.real && kind.inverse && i + 1 == axes.size();
+    const int64_t extent = a.shape()[axis];
+    const int64_t length = sizes != nullptr ? (*sizes)[i] : halved ? 2 * extent - 2 : extent;
+    if (length <= 0) fail(kind.op, "Cannot transform {} points along axis {}.", length, axis);
+    points *= static_cast<double>(length);
+    all.push_back({axis, length});
+  }
+  const bool scales = norm != (kind.inverse ? FFTNorm::Forward : FFTNorm::Backward);
+  const double scale = scales ? 1 / (norm == FFTNorm::Ortho ? std::sqrt(points) : points) : 1;
+  const size_t rank = stream.device.type == Device::cpu ? 1 : kGpuRank;
+  const size_t steps = (all.size() + rank - 1) / rank;
+  for (size_t step = 0; step < steps; ++step) {
+    const size_t end = all.size() - (kind.inverse ? steps - 1 - step : step) * rank;
+    Transform part = kind;
+    part.real = kind.real && end == all.size();
+    result = along(part, std::move(result), std::span(all).first(end).last(std::min(rank, end)),
+                   step + 1 == steps ? static_cast<float>(scale) : 1, stream);
   }
   return result;
 }

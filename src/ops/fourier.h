@@ -9,6 +9,7 @@ struct Transform {
   const char* op;
   bool real;
   bool inverse;
+  const array* taper = nullptr;  ///< Only where the routine takes one: see Fourier.
 };
 
 /// `sizes` is null to take them from the input.

@@ -2,6 +2,7 @@
 
 #include "ops/random_bits.h"
 
+#include <bit>
 #include <random>
 
 #include "core/routines/random_bits.h"
@@ -9,7 +10,6 @@
 #include "ops/arguments.h"
 #include "scalar/threefry.h"
 #include "wootz/indexing.h"
-#include "wootz/operators.h"
 
 namespace wootz::random {
 namespace {
@@ -28,18 +28,14 @@ void check_key(const char* op, const array& key) {
        to_string(key.shape()));
 }
 
-// RandomBits as element-wise ops, for a device that has no kernel for it.
-array composed_draw(const Shape& shape, int64_t size, Dtype dtype, const array& key,
-                    Stream stream) {
-  const StreamContext scope(stream);
-  const int64_t half = ceil_div(size, 2);
-  array x = integer_range(0, half, 1, uint32);
-  array y = x + half;
-  if (size % 2 != 0) y = where(y == size, array(0U), y);
-  scalar::threefry(index(key, {0}), index(key, {1}), x, y);
-  array words = reshape(slice(concatenate({x, y}, 0), {0}, {size}), shape);
+// RandomBits as a map, so that on a GPU the words are made where they are read. `key` is a uint64.
+array fused_draw(const char* op, const Shape& shape, Dtype dtype, const array& key, Stream s) {
+  array position = make_array(op, Map{Op::Position}, shape, uint32, s);
+  const array last(static_cast<uint32_t>(position.size() - 1));
+  array words = make_array(op, Map{Op::Draw}, shape, uint32, s, std::move(position), key, last);
   if (dtype == uint32) return words;
-  return minimum(astype(words, float32) * scalar::kWordScale, array(scalar::kBelowOne));
+  return minimum(multiply(astype(words, float32, s), array(scalar::kWordScale), s),
+                 array(scalar::kBelowOne), s);
 }
 
 }  // namespace
@@ -84,12 +80,15 @@ array draw(const char* op, const Shape& shape, Dtype dtype, Key key, Stream stre
   const int64_t size = checked_size(op, shape, dtype);
   if (size > int64_t{1} << 32) fail(op, "A key gives at most 2^32 words, not {}.", size);
   if (key) check_key(op, *key);
-  const bool has_kernel = stream.device.type == Device::cpu;
-  if (const auto words = key || !has_kernel ? std::nullopt : KeySequence::default_().next_words()) {
-    return make_array(op, routine(op, RandomBits{*words}), shape, dtype, stream);
+  const bool fuses = stream.device.type == Device::gpu;
+  if (const auto words = key ? std::nullopt : KeySequence::default_().next_words()) {
+    return fuses ? fused_draw(op, shape, dtype, array(std::bit_cast<uint64_t>(*words)), stream)
+                 : make_array(op, routine(op, RandomBits{*words}), shape, dtype, stream);
   }
   array source = key ? *key : KeySequence::default_().next(stream);
-  if (!has_kernel) return composed_draw(shape, size, dtype, source, stream);
+  if (fuses) {
+    return fused_draw(op, shape, dtype, reshape(view(source, uint64, stream), {}, stream), stream);
+  }
   return make_array(op, routine(op, RandomBits{}, 1), shape, dtype, stream, std::move(source));
 }
 

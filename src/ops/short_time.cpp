@@ -3,6 +3,7 @@
 #include "core/threads.h"
 #include "ops/arguments.h"
 #include "ops/fourier.h"
+#include "ops/views.h"
 #include "wootz/arrangement.h"
 
 namespace wootz::fft {
@@ -10,6 +11,8 @@ namespace {
 
 // Where no window reaches, the inverse divides by this in place of 0.
 constexpr float kLeastEnvelope = 1e-8F;
+// From here on, padding all the frames costs more than the stages that avoid it.
+constexpr int64_t kManySamples = 1 << 20;
 
 int64_t checked_hop(std::string_view op, int64_t n_fft, std::optional<int64_t> hop_length) {
   if (n_fft <= 0) fail(op, "n_fft is {}, but must be positive.", n_fft);
@@ -53,8 +56,8 @@ array restride(const array& a, int first, const Shape& extents, const Strides& s
   return as_strided(a, shape, strides, offset, stream);
 }
 
-// Sums [..., frames, length] with each frame `hop` later than the last. Frames are cut into pieces
-// of one hop, so that a piece of the result is the sum of a diagonal of them.
+// Sums [..., frames, length] with each frame `hop` later than the last, as [..., _, hop]. Frames are
+// cut into pieces of one hop, so that a piece of the result is the sum of a diagonal of them.
 array overlap_add(const array& frames, int64_t hop, Stream stream) {
   const int axis = frames.ndim() - 2;
   const int64_t count = frames.shape()[axis];
@@ -66,7 +69,45 @@ array overlap_add(const array& frames, int64_t hop, Stream stream) {
   const array diagonals =
       restride(pad(frames, widths, array(0), "constant", stream), axis,
                {count + pieces - 1, pieces, hop}, {width, width - hop, 1}, width - hop, stream);
-  return flatten(sum(diagonals, -2, false, stream), -2, -1, stream);
+  return sum(diagonals, -2, false, stream);
+}
+
+array normalise(const array& sums, const array& envelope, Stream stream) {
+  return divide(sums, maximum(envelope, array(kLeastEnvelope), stream), stream);
+}
+
+array squares(const array& taper, Stream stream) {
+  return square(astype(taper, promote_types(taper.dtype(), float32), stream), stream);
+}
+
+// The overlapping sum of the tapered frames, over that of the taper's squares.
+array blend_padded(const array& frames, const array& taper, int64_t hop, Stream stream) {
+  const array all = broadcast_to(squares(taper, stream), {frames.shape(-2), taper.size()}, stream);
+  return normalise(overlap_add(multiply(frames, taper, stream), hop, stream),
+                   overlap_add(all, hop, stream), stream);
+}
+
+// The same, but many frames are read in place: only near the ends is a diagonal short of pieces.
+// A piece that overhangs its frame reads the start of the next, where its weights are 0.
+array blend(const array& frames, const array& taper, int64_t hop, Stream stream) {
+  const int axis = frames.ndim() - 2;
+  const int64_t count = frames.shape()[axis];
+  const int64_t length = taper.size();
+  const int64_t pieces = ceil_div(length, hop);
+  const int64_t edge = pieces - 1;
+  if (edge == 0 || count < 2 * pieces || frames.size() < kManySamples) {
+    return blend_padded(frames, taper, hop, stream);
+  }
+  const auto end = [&](const Slice& of_frames, const Slice& of_result) {
+    const array few = slice_axis(frames, axis, of_frames, stream);
+    return slice_axis(blend_padded(few, taper, hop, stream), axis, of_result, stream);
+  };
+  const array weights = reshape(resize(taper, 0, pieces * hop, stream), {pieces, hop}, stream);
+  const array diagonals = restride(frames, axis, {count - edge, pieces, hop},
+                                   {length, hop - length, 1}, edge * length, stream);
+  const array middle = normalise(sum(multiply(diagonals, weights, stream), -2, false, stream),
+                                 sum(squares(weights, stream), 0, false, stream), stream);
+  return concatenate({end({0, edge}, {0, edge}), middle, end({-edge}, {edge})}, axis, stream);
 }
 
 }  // namespace
@@ -77,7 +118,7 @@ array stft(const array& x, int64_t n_fft, std::optional<int64_t> hop_length,
   if (x.ndim() == 0) fail("stft", "The input must have at least one dimension.");
   const Stream stream = to_stream(s);
   const int64_t hop = checked_hop("stft", n_fft, hop_length);
-  const array taper = frame_window("stft", n_fft, win_length, window, stream);
+  array taper = frame_window("stft", n_fft, win_length, window, stream);
   const int axis = x.ndim() - 1;
   const int64_t margin = center ? n_fft / 2 : 0;
   const array signal = surround(x, axis, margin, margin, stream, pad_mode);
@@ -85,12 +126,15 @@ array stft(const array& x, int64_t n_fft, std::optional<int64_t> hop_length,
   if (x.shape().back() == 0 || samples < n_fft) {
     fail("stft", "A signal of {} samples is too short for n_fft, {}.", x.shape().back(), n_fft);
   }
-  const array frames =
-      restride(signal, axis, {(samples - n_fft) / hop + 1, n_fft}, {hop, 1}, 0, stream);
-  const Transform kind{"stft", onesided.value_or(x.dtype() != complex64), false};
-  const array tapered =
-      multiply(astype(frames, promote_types(x.dtype(), float32), stream), taper, stream);
-  return swapaxes(transform(kind, tapered, nullptr, {-1}, norm, stream), -1, -2, stream);
+  array frames = restride(signal, axis, {(samples - n_fft) / hop + 1, n_fft}, {hop, 1}, 0, stream);
+  Transform kind{"stft", onesided.value_or(x.dtype() != complex64), false};
+  if (stream.device.type == Device::gpu && taper.dtype() != complex64) {
+    taper = astype(taper, float32, stream);
+    kind.taper = &taper;
+  } else {
+    frames = multiply(astype(frames, promote_types(x.dtype(), float32), stream), taper, stream);
+  }
+  return swapaxes(transform(kind, frames, nullptr, {-1}, norm, stream), -1, -2, stream);
 }
 
 array istft(const array& spectra, std::optional<int64_t> n_fft, std::optional<int64_t> hop_length,
@@ -112,11 +156,7 @@ array istft(const array& spectra, std::optional<int64_t> n_fft, std::optional<in
   const array frames =
       astype(transform(kind, swapaxes(spectra, -1, -2, stream), &size, {-1}, norm, stream), float32,
              stream);
-  const array squares =
-      square(astype(taper, promote_types(taper.dtype(), float32), stream), stream);
-  const array envelope = overlap_add(broadcast_to(squares, {count, size[0]}, stream), hop, stream);
-  const array signal = divide(overlap_add(multiply(frames, taper, stream), hop, stream),
-                              maximum(envelope, array(kLeastEnvelope), stream), stream);
+  const array signal = flatten(blend(frames, taper, hop, stream), -2, -1, stream);
 
   const int64_t margin = center ? size[0] / 2 : 0;
   const int64_t samples = size[0] + (count - 1) * hop;

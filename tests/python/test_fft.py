@@ -42,8 +42,9 @@ def check_length(kind, n, before=(), after=()):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_short_length_alone_and_in_batches(cpu, kind):
-    for n in [*range(1, 140), 169, 254, 256, 262, 323, 400, 512]:
+def test_every_short_length_alone_and_in_batches(device, kind):
+    short = range(1, 140) if device == mx.cpu else [*range(1, 10), 131]  # A GPU's plans are slow.
+    for n in [*short, 169, 254, 256, 262, 323, 400, 512]:
         check_length(kind, n)
         check_length(kind, n, before=(19,))
         check_length(kind, n, after=(21,))
@@ -51,7 +52,7 @@ def test_every_short_length_alone_and_in_batches(cpu, kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("n", [1000, 1009, 2018, 3**7, 4096, 127 * 113, 10007, 44100, 2**17])
-def test_long_rows(cpu, kind, n):
+def test_long_rows(device, kind, n):
     check_length(kind, n)
 
 
@@ -71,13 +72,40 @@ def test_long_rows(cpu, kind, n):
         ((2,), 541, (40,)),
     ],
 )
-def test_batches_along_any_axis(cpu, kind, before, n, after):
+def test_batches_along_any_axis(device, kind, before, n, after):
     check_length(kind, n, before, after)
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("n", [4, 9, 40, 62, 105, 256, 400, 1125, 4096, 16384])
+def test_many_rows_and_columns(device, kind, n):
+    """A GPU transforms these in shared memory, up to its longest line."""
+    check_length(kind, n, before=(70_000 // n + 3,))
+    check_length(kind, n, before=(2,), after=(40_000 // n + 3,))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("rows", [3, 700])
+def test_rows_with_gaps_and_any_alignment(device, kind, rows):
+    x = signal((2, rows, 103), kind == "rfft")
+    for view in (lambda a: a[:, ::-1, 1:101], lambda a: a.reshape(-1)[1:201].reshape(2, 100)):
+        expected = getattr(np.fft, kind)(view(widen(x)), norm="ortho")
+        assert_near(getattr(mx.fft, kind)(view(mx.array(x)), norm="ortho"), expected)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_more_axes_than_one_plan_takes_leave_the_input_intact(device, kind):
+    x = signal((3, 4, 2, 5, 6), kind == "rfft")
+    a = mx.array(x)
+    for axes in [(0, 1, 2, 3, 4), (4, 0, 3, 1), (2, 3, 4)]:
+        expected = getattr(np.fft, kind + "n")(widen(x), axes=axes)
+        assert_near(getattr(mx.fft, kind + "n")(a, axes=axes), expected)
+    assert np.array_equal(a, x)
+
+
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("norm", ["backward", "ortho", "forward"])
-def test_sizes_axes_and_norms(cpu, kind, norm):
+def test_sizes_axes_and_norms(device, kind, norm):
     x = signal((6, 9, 10), kind == "rfft")
     for n in (None, 5, 16):
         check(kind, x, n=n, axis=-2, norm=norm)
@@ -87,26 +115,26 @@ def test_sizes_axes_and_norms(cpu, kind, norm):
     check(kind + "n", x, s=(4, 11, 7), axes=(1, -1, 0), norm=norm)
 
 
-def test_views_are_transformed_by_value(cpu):
+def test_views_are_transformed_by_value(device):
     x = signal((12, 40))
     for view in (lambda a: a.T, lambda a: a[::-2, 1::3], lambda a: a[3:]):
         assert_near(mx.fft.fft(view(mx.array(x))), np.fft.fft(view(widen(x))))
 
 
 @pytest.mark.parametrize("dtype", [mx.bool_, mx.uint8, mx.int64, mx.bfloat16, mx.float64])
-def test_any_dtype_is_transformed_in_float32(cpu, dtype):
+def test_any_dtype_is_transformed_in_float32(device, dtype):
     x = np.array([1.0, 0, 1, 1, 0])
     for kind in KINDS:
         assert_near(getattr(mx.fft, kind)(mx.array(x).astype(dtype)), getattr(np.fft, kind)(x))
 
 
-def test_rfft_takes_the_real_part(cpu):
+def test_rfft_takes_the_real_part(device):
     x = signal((4, 6))
     assert_near(mx.fft.rfft2(mx.array(x)), np.fft.rfft2(widen(x.real)))
 
 
 @pytest.mark.parametrize("n", [8, 15, 2048])
-def test_a_nan_stays_in_its_row(cpu, n):
+def test_a_nan_stays_in_its_row(device, n):
     x = signal((20, n), real=True)
     x[3, 1] = np.nan
     spoilt = np.isnan(np.array(mx.fft.rfft(mx.array(x)))).any(axis=1)
@@ -114,11 +142,11 @@ def test_a_nan_stays_in_its_row(cpu, n):
 
 
 @pytest.mark.parametrize("n", [4, 7, 2048])
-def test_a_spectrum_near_the_greatest_float_does_not_overflow(cpu, n):
+def test_a_spectrum_near_the_greatest_float_does_not_overflow(device, n):
     check("rfft", np.eye(1, n, dtype=np.float32) * np.float32(2e38))
 
 
-def test_empty_inputs(cpu):
+def test_empty_inputs(device):
     assert np.array(mx.fft.rfft(mx.zeros((0, 4)))).shape == (0, 3)
     assert mx.fft.fft(mx.zeros((1, 0)), n=2).tolist() == [[0, 0]]
     assert mx.fft.fftn(mx.arange(3), axes=[]).tolist() == [0, 1, 2]
@@ -154,9 +182,9 @@ def test_errors_name_the_cause(call, error, words):
         call(mx.ones((4, 6)))
 
 
-def test_threads_share_more_plans_than_the_cache_keeps(cpu):
+def test_threads_share_more_plans_than_the_cache_keeps(device):
     def work(first):
-        with mx.stream(mx.cpu):
+        with mx.stream(device):
             for n in range(first, first + 80):
                 check_length("fft", n)
 
@@ -219,7 +247,7 @@ def test_windows(device, name):
 @pytest.mark.parametrize("pad_mode", [None, "reflect", "constant", "edge"])
 @pytest.mark.parametrize(("n_fft", "hop", "size"), [(16, 4, 16), (15, 7, 10), (8, 11, 5)])
 @pytest.mark.parametrize("real", [True, False])
-def test_stft_transforms_each_windowed_frame(cpu, pad_mode, n_fft, hop, size, real):
+def test_stft_transforms_each_windowed_frame(device, pad_mode, n_fft, hop, size, real):
     x, window = signal((2, 3, 50), real), signal((size,), real=True, seed=1)
     padded = np.pad(widen(x), [(0, 0), (0, 0), (n_fft // 2,) * 2], pad_mode) if pad_mode else x
     frames = np.lib.stride_tricks.sliding_window_view(widen(padded), n_fft, -1)[..., ::hop, :]
@@ -239,14 +267,27 @@ def test_stft_transforms_each_windowed_frame(cpu, pad_mode, n_fft, hop, size, re
     ],
 )
 @pytest.mark.parametrize("tapered", [True, False])
-def test_istft_undoes_stft(cpu, options, tapered):
+def test_istft_undoes_stft(device, options, tapered):
     x = signal((2, 60), real=True)
     window = mx.hamming(options["n_fft"]) if tapered else None
     spectra = mx.fft.stft(mx.array(x), window=window, **options)
     assert_near(mx.fft.istft(spectra, window=window, length=60, **options), widen(x), ulps=64)
 
 
-def test_istft_trims_the_margins_or_pads_to_a_length(cpu):
+@pytest.mark.parametrize(("n_fft", "hop"), [(64, 16), (400, 160), (45, 7)])
+@pytest.mark.parametrize("real", [True, False])
+def test_short_time_transforms_of_long_signals(device, n_fft, hop, real):
+    x, window = signal((2, hop * (2**19 // n_fft + 9)), real), np.hamming(n_fft).astype(np.float32)
+    options = {"n_fft": n_fft, "hop_length": hop, "window": mx.array(window), "onesided": real}
+    spectra = mx.fft.stft(mx.array(x), **options)
+    padded = np.pad(widen(x), [(0, 0), (n_fft // 2,) * 2], "reflect")
+    frames = np.lib.stride_tricks.sliding_window_view(padded, n_fft, -1)[:, ::hop] * window
+    assert_near(spectra, (np.fft.rfft if real else np.fft.fft)(frames).swapaxes(-1, -2))
+    for layout in (spectra, mx.contiguous(spectra)):
+        assert_near(mx.fft.istft(layout, length=x.shape[1], **options), widen(x.real), ulps=64)
+
+
+def test_istft_trims_the_margins_or_pads_to_a_length(device):
     spectra = mx.fft.stft(mx.arange(6.0), 8)
     assert_near(mx.fft.istft(spectra), np.arange(6.0))
     assert_near(mx.fft.istft(spectra, length=12), np.array([0.0, 1, 2, 3, 4, 5, 4, 3, 2, 1, 0, 0]))
@@ -277,9 +318,9 @@ def hadamard(x, order):
 
 @pytest.mark.parametrize("order", SMALL_MATRICES)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_hadamard_transform_of_integers_is_exact(cpu, order, dtype):
+def test_hadamard_transform_of_integers_is_exact(device, order, dtype):
     rng = np.random.default_rng(order)
-    for power in [*range(11), 13, 17 if order == 1 else 12]:
+    for power in [*range(12), 13, *([15, 16, 19] if order == 1 else [14])]:
         n = order << power
         x = rng.integers(-4, 5, (max(1, 40_000 // n), n)).astype(dtype)
         result = np.array(mx.hadamard_transform(mx.array(x, getattr(mx, x.dtype.name)), 0.5))
@@ -288,16 +329,17 @@ def test_hadamard_transform_of_integers_is_exact(cpu, order, dtype):
 
 
 @pytest.mark.parametrize("dtype", [mx.float16, mx.bfloat16])
-@pytest.mark.parametrize("shape", [(3, 24), (500, 128), (2, 2**17)])
-def test_hadamard_transform_rounds_16_bit_floats_once(cpu, dtype, shape):
+@pytest.mark.parametrize("shape", [(3, 2), (3, 24), (500, 128), (2, 2**17), (1, 20 << 11)])
+def test_hadamard_transform_rounds_16_bit_floats_once(device, dtype, shape):
     x = mx.array(signal(shape, real=True)).astype(dtype)
     result = mx.hadamard_transform(x)
     assert result.dtype == dtype
     assert mx.array_equal(result, mx.hadamard_transform(x.astype(mx.float32)).astype(dtype))
 
 
-def test_hadamard_transform_of_other_inputs(cpu):
+def test_hadamard_transform_of_other_inputs(device):
     x = signal((40, 3))
     assert_near(mx.hadamard_transform(mx.array(x).T), hadamard(x.T, 20) / np.sqrt(40))
     assert_near(mx.hadamard_transform(mx.arange(4)), np.array([3.0, -1, -2, 0]))
+    assert_near(mx.hadamard_transform(mx.arange(-1.0, 4)[1:]), np.array([3.0, -1, -2, 0]))
     assert mx.hadamard_transform(mx.array(2), 3).tolist() == 6.0

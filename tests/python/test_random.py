@@ -167,7 +167,7 @@ def test_samples_follow_their_distribution(device, name, dtype):
     assert draw(0, dtype).tolist() == []
 
 
-def test_multivariate_normal(cpu):
+def test_multivariate_normal(device):
     mean, cov = mx.array([1.0, 2]), mx.array([[[2.0, 1], [1, 3]], [[1, 1], [1, 1]]])
     pair = random.multivariate_normal(mean, cov[0], (2,), key=random.key(7))
     np.testing.assert_allclose(
@@ -206,11 +206,30 @@ def test_infinite_logits_share_the_probability(device):
     assert set(samples.tolist()) == {0, 2}
 
 
-def test_a_draw_is_the_generator_and_one_map(cpu):
+@pytest.mark.parametrize("shape", [(1,), (2,), (7,), (8,), (12, 3), (64, 130), (3, 5, 1001)])
+def test_a_stream_is_the_same_whatever_reads_it(device, shape):
+    x = logits(*shape)
+    programs = [
+        lambda u: u,
+        lambda u: mx.where(u < 0.5, x, 0).astype(mx.bfloat16),
+        lambda u: u + mx.contiguous(x.T).T,
+        lambda u: u * x[..., :1] + random.uniform(shape=shape, key=random.key(1)),
+        lambda u: mx.concatenate([x, u], -1),
+        lambda u: u.max(0),
+        lambda u: u.argmax(-1),
+        lambda u: u - u.max(-1, keepdims=True),
+    ]
+    for program in programs:
+        with mx.stream(mx.cpu):
+            expected = program(random.uniform(shape=shape, key=key))
+        assert mx.array_equal(program(random.uniform(shape=shape, key=key)), expected)
+
+
+def test_a_draw_is_one_map_and_on_the_cpu_the_generator(device):
     for draw in (lambda: random.normal((999,), loc=1, scale=2), lambda: random.randint(2, 9, (9,))):
         with wootz.profile() as run:
             mx.eval(draw())
-        assert len(run.stages) == 2
+        assert len(run.stages) == (2 if device == mx.cpu else 1)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 #include "cuda/device/constants.cuh"
 #include "cuda/device/divisor.cuh"
+#include "cuda/device/draw.cuh"
 #include "scalar/apply.h"
 
 // How a kernel runs a stage's program over strided operands. src/cuda/walk.h is the host's side.
