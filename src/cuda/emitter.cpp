@@ -34,7 +34,7 @@ std::string expression(const Program& program, const Instruction& instruction,
       // An input's type may say more than its value: see device/draw.cuh.
       const Instruction& position = program.code[first];
       const bool counted = position.op == Op::Position;
-      return fmt::format("draw({}{}, v{}, v{})", counted ? "input" : "v",
+      return fmt::format("draw<{}>({}{}, v{}, v{})", type, counted ? "input" : "v",
                          counted ? position.args[0] : first, instruction.args[1],
                          instruction.args[2]);
     }

@@ -40,13 +40,13 @@ bool map_in_halves(Launcher& launcher, const Program& program, const Walk& walk)
   const int lanes = std::min({kVectorBytes / walk.largest_element(), kMaxLanes, points / 2});
   if (walk.size() % (int64_t{2} * lanes) != 0 || !packed.pack(lanes)) packed.pack(1);
   const int pairs = points / 2 / packed.lanes;
-  const Kernel kernel{"halves.cuh",
-                      packed.declaration(),
-                      "const __grid_constant__ Stage stage",
-                      fmt::format(FMT_COMPILE("map_halves<Program, {}, {}, {}>(stage)"), streams,
-                                  kThreads, pairs),
-                      &program,
-                      walk.inputs};
+  const Kernel kernel{
+      "halves.cuh",
+      packed.declaration(),
+      "const __grid_constant__ Stage stage",
+      fmt::format(FMT_COMPILE("map_halves<Program, {}, {}, {}>(stage)"), streams, kThreads, pairs),
+      &program,
+      walk.inputs};
   Words stage = packed.argument();
   void* arguments[] = {stage.data()};
   const auto blocks = ceil_div(walk.size(), int64_t{kThreads} * points);

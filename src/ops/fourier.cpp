@@ -26,7 +26,10 @@ array along(Transform kind, array a, std::span<const Axis> axes, float scale, St
   for (const Axis& each : axes) {
     a = resize(a, each.index, kind.inverse && each.index == axis ? terms : each.length, stream);
   }
-  a = astype(a, kind.inverse ? complex64 : signal, stream);
+  const bool on_cpu = stream.device.type == Device::cpu;
+  if (on_cpu || kind.real || a.dtype() != float32) {
+    a = astype(a, kind.inverse ? complex64 : signal, stream);
+  }
   Fourier work{axis, length, kind.real, kind.inverse, scale, static_cast<int>(axes.size())};
   const auto apply = [&](array input, uint32_t dense) {
     Shape shape = input.shape();
@@ -36,7 +39,7 @@ array along(Transform kind, array a, std::span<const Axis> axes, float scale, St
     if (kind.taper != nullptr) result.node()->inputs.push_back(*kind.taper);
     return result;
   };
-  if (stream.device.type == Device::cpu) return apply(std::move(a), 1);
+  if (on_cpu) return apply(std::move(a), 1);
 
   // The transformed axes stay last in memory, which saves the pass that would move them back.
   work.axis = a.ndim() - 1;

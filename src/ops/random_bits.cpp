@@ -32,10 +32,7 @@ void check_key(const char* op, const array& key) {
 array fused_draw(const char* op, const Shape& shape, Dtype dtype, const array& key, Stream s) {
   array position = make_array(op, Map{Op::Position}, shape, uint32, s);
   const array last(static_cast<uint32_t>(position.size() - 1));
-  array words = make_array(op, Map{Op::Draw}, shape, uint32, s, std::move(position), key, last);
-  if (dtype == uint32) return words;
-  return minimum(multiply(astype(words, float32, s), array(scalar::kWordScale), s),
-                 array(scalar::kBelowOne), s);
+  return make_array(op, Map{Op::Draw}, shape, dtype, s, std::move(position), key, last);
 }
 
 }  // namespace

@@ -56,8 +56,8 @@ array restride(const array& a, int first, const Shape& extents, const Strides& s
   return as_strided(a, shape, strides, offset, stream);
 }
 
-// Sums [..., frames, length] with each frame `hop` later than the last, as [..., _, hop]. Frames are
-// cut into pieces of one hop, so that a piece of the result is the sum of a diagonal of them.
+// Sums [..., frames, length] with each frame `hop` later than the last, as [..., _, hop]. Frames
+// are cut into pieces of one hop, so that a piece of the result is the sum of a diagonal of them.
 array overlap_add(const array& frames, int64_t hop, Stream stream) {
   const int axis = frames.ndim() - 2;
   const int64_t count = frames.shape()[axis];

@@ -84,6 +84,12 @@ def test_many_rows_and_columns(device, kind, n):
     check_length(kind, n, before=(2,), after=(40_000 // n + 3,))
 
 
+@pytest.mark.parametrize("kind", ["fft", "ifft"])
+def test_a_real_signal_has_a_whole_spectrum(device, kind):
+    check(kind, signal((700, 100), real=True))
+    check(kind + "2", signal((7, 10), real=True))
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("rows", [3, 700])
 def test_rows_with_gaps_and_any_alignment(device, kind, rows):

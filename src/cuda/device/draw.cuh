@@ -15,19 +15,24 @@ struct StreamPosition {
   bool second;
 };
 
-__forceinline__ uint32_t draw(StreamPosition at, uint64_t key, uint32_t last) {
+/// The word, or as a float the fraction that it stands for.
+template <class T>
+__forceinline__ T draw(StreamPosition at, uint64_t key, uint32_t last) {
   uint32_t x = at.counter;
   uint32_t y = x + (last / 2 + 1);
   if (y > last) y = 0;
   scalar::threefry(uint32_t(key), uint32_t(key >> 32), x, y);
-  return at.second ? y : x;
+  const uint32_t word = at.second ? y : x;
+  if constexpr (scalar::kIsFloat<T>) return fminf(word * scalar::kWordScale, scalar::kBelowOne);
+  return word;
 }
 
-__forceinline__ uint32_t draw(int64_t position, uint64_t key, uint32_t last) {
+template <class T>
+__forceinline__ T draw(int64_t position, uint64_t key, uint32_t last) {
   const uint32_t half = last / 2 + 1;
   const bool second = uint32_t(position) >= half;
-  return draw(StreamPosition{position, uint32_t(position) - (second ? half : 0), second}, key,
-              last);
+  return draw<T>(StreamPosition{position, uint32_t(position) - (second ? half : 0), second}, key,
+                 last);
 }
 
 }  // namespace wootz::cuda

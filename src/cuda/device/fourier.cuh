@@ -9,8 +9,8 @@ namespace wootz::cuda {
 /// A block's transform of `lines` lines, in one trip through memory. It decimates in frequency, in
 /// place in shared memory, so the terms end in digit-reversed order. An inverse is the conjugate of
 /// the transform of the conjugate, and an even real signal is half as many complex numbers.
-template <int length, bool real, bool inverse, LineLayout layout, bool tapered, int lines,
-          int threads, int first_radix, int... later_radices>
+template <class Input, int length, bool real, bool inverse, LineLayout layout, bool tapered,
+          int lines, int threads, int first_radix, int... later_radices>
 class LineTransform {
  public:
   /// `twiddles` has the first `length / 2` roots of unity if the signal is real and even, and then
@@ -31,7 +31,6 @@ class LineTransform {
   }
 
  private:
-  using Input = scalar::If<real && !inverse, float, float2>;
   using Output = scalar::If<real && inverse, float, float2>;
   static constexpr bool kColumns = layout == LineLayout::columns;
   static constexpr bool kHalved = real && length % 2 == 0;
@@ -63,24 +62,25 @@ class LineTransform {
   }
 
   __forceinline__ Input element(int line, int i) const {
-    const Input value = __ldg(input_ + (kColumns ? i * job_.stride + line : line * job_.stride + i));
+    const Input value =
+        __ldg(input_ + (kColumns ? i * job_.stride + line : line * job_.stride + i));
     if constexpr (tapered) return value * __ldg(job_.taper + i);
     return value;
   }
 
   // Point j of the line that is transformed.
   __forceinline__ float2 read(int line, int j) const {
-    if constexpr (!real) {
+    if constexpr (!kHalved && scalar::kIs<Input, float>) {
+      return {element(line, j), 0};
+    } else if constexpr (!real) {
       return inverse ? conjugate(element(line, j)) : element(line, j);
     } else if constexpr (layout == LineLayout::pairs) {
       const float2 pair = __ldg(reinterpret_cast<const float2*>(input_ + line * job_.stride) + j);
       if constexpr (!tapered) return pair;
       const float2 taper = __ldg(reinterpret_cast<const float2*>(job_.taper) + j);
       return {pair.x * taper.x, pair.y * taper.y};
-    } else if constexpr (!inverse && kHalved) {
-      return {element(line, 2 * j), element(line, 2 * j + 1)};
     } else if constexpr (!inverse) {
-      return {element(line, j), 0};
+      return {element(line, 2 * j), element(line, 2 * j + 1)};
     } else if constexpr (kHalved) {
       float2 a = conjugate(element(line, j));
       float2 b = element(line, kPoints - j);

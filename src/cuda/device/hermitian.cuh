@@ -11,7 +11,8 @@ __forceinline__ void make_hermitian(float2* spectra, int64_t rows, int64_t depth
   const int64_t row = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
   const int64_t i = row / height % depth;
   const int64_t j = row % height;
-  const int64_t mirror = row + (i == 0 ? 0 : depth - 2 * i) * height + (j == 0 ? 0 : height - 2 * j);
+  const int64_t mirror =
+      row + (i == 0 ? 0 : depth - 2 * i) * height + (j == 0 ? 0 : height - 2 * j);
   if (row >= rows || mirror < row) return;
   float2& a = spectra[row * terms + blockIdx.y * (terms - 1)];
   float2& b = spectra[mirror * terms + blockIdx.y * (terms - 1)];

@@ -128,10 +128,13 @@ bool run_in_blocks(Launcher& launcher, const Problem& problem) {
       reinterpret_cast<uintptr_t>(job.input) | reinterpret_cast<uintptr_t>(job.taper);
   const bool pairs = halved && !work.inverse && addresses % sizeof(float2) == 0 &&
                      (line_stride | group_stride) % 2 == 0;
-  const std::string type =
-      fmt::format("LineTransform<{}, {}, {}, LineLayout::{}, {}, {}, {}, {}>", work.length,
-                  work.real, work.inverse, columns ? "columns" : pairs ? "pairs" : "rows",
-                  problem.taper != nullptr, lines, threads, fmt::join(radices, ", "));
+  const std::string type = fmt::format(
+      "LineTransform<{}, {}, {}, {}, LineLayout::{}, {}, {}, {}, {}>",
+      problem.input.dtype == float32 ? "float" : "float2", work.length, work.real, work.inverse,
+      columns ? "columns"
+      : pairs ? "pairs"
+              : "rows",
+      problem.taper != nullptr, lines, threads, fmt::join(radices, ", "));
   const auto source = [&] {
     return fmt::format(
         "#include \"cuda/device/fourier.cuh\"\n"

@@ -25,7 +25,7 @@ void multiply(Launcher& launcher, const Shape& shape, const Operand& from, float
     program.code.push_back({op, dtype, {a, b}});
     return static_cast<uint16_t>(program.code.size() - 1);
   };
-  uint16_t value = emit(Op::Load, to.dtype);
+  uint16_t value = emit(Op::Cast, to.dtype, emit(Op::Load, from.dtype));
   const auto times = [&](uint16_t factor) {
     value = emit(Op::Multiply, to.dtype, value, emit(Op::Cast, to.dtype, factor));
   };
@@ -76,9 +76,12 @@ void run_with_cufft(Launcher& launcher, const Problem& problem) {
                 extent_product(shape, 0, shape.size() - work.rank), false, work.real, work.inverse};
   layout.lengths.back() = work.length;
   const bool destroys = work.real && work.inverse;
-  if (!destroys && taper == nullptr && reinterpret_cast<uintptr_t>(input.data) % 8 == 0) {
+  const bool widens = !work.real && input.dtype == float32;
+  const bool aligned = reinterpret_cast<uintptr_t>(input.data) % size_of(complex64) == 0;
+  if (!destroys && !widens && aligned && taper == nullptr) {
     const bool rows = is_row_major(shape, input.strides);
-    layout.columns = !rows && work.scale == 1 && is_columns(problem, layout.batch) && !getenv("FFT_COPY");
+    layout.columns =
+        !rows && work.scale == 1 && is_columns(problem, layout.batch) && !getenv("FFT_COPY");
     if (rows || layout.columns) {
       execute(launcher, caller, layout, input.data, output.data);
       if (work.scale != 1) multiply(launcher, output_shape, output, work.scale, nullptr, output);
@@ -86,7 +89,8 @@ void run_with_cufft(Launcher& launcher, const Problem& problem) {
     }
   }
   std::optional<Temporary> temporary;
-  const Operand& copy = work.real ? temporary.emplace(launcher, shape, input.dtype).operand : output;
+  const Operand& copy =
+      work.real ? temporary.emplace(launcher, shape, input.dtype).operand : output;
   multiply(launcher, shape, input, work.scale, taper, copy);
   if (destroys) make_hermitian(launcher, problem, copy.data);
   execute(launcher, caller, layout, copy.data, output.data);
