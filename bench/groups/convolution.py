@@ -12,6 +12,9 @@ from numpy.random import Generator
 from bench.problems import Problem
 from bench.row import Array, Module, Row, Way, ways
 
+# The reference computes as many pixels as read about this many numbers: all, of a small problem.
+CHECKED_TERMS = 2**26
+
 
 def layer(x: np.ndarray, w: np.ndarray, **options: Any) -> Problem:
     """Channels last; then channels first, PyTorch's weight in both its formats, and JAX's."""
@@ -99,31 +102,70 @@ def with_jax(_: Module, *inputs: Array, groups: int, **options: Any) -> Array:
     )
 
 
-def tap_by_tap(_: Module, *inputs: np.ndarray, groups: int, **options: Any) -> np.ndarray:
+def chosen(pixels: int, count: int) -> np.ndarray:
+    """All the pixels, or the first, the last and a sample of the rest."""
+    if count == pixels:
+        return np.arange(pixels)
+    return np.sort(np.r_[0, pixels - 1, np.random.default_rng(0).integers(0, pixels, count - 2)])
+
+
+def affordable(pixels: int, terms: int) -> np.ndarray:
+    return chosen(pixels, min(pixels, max(16, CHECKED_TERMS // terms)))
+
+
+def by_definition(_: Module, *inputs: np.ndarray, groups: int, **options: Any) -> np.ndarray:
+    """A row of filters for each chosen pixel."""
     x, w = inputs[0], inputs[5].astype(np.float32)
     stride, padding, spread = general_form(inputs[1], **options)
-    lengths = (np.array(x.shape[1:-1]) - 1) * spread + 1
-    padded = np.zeros((len(x), *(lengths + 2 * padding), x.shape[-1]), np.float32)
-    padded[(slice(None), *(slice(padding, padding + n, spread) for n in lengths))] = x
-    room = lengths + 2 * padding - (np.array(w.shape[:-2]) - 1) * options["dilation"]
-    total: Any = 0
-    for tap in np.ndindex(w.shape[:-2]):
-        starts = np.array(tap) * options["dilation"]
-        seen = padded[(slice(None), *map(slice, starts, starts + room, [stride] * len(tap)))]
-        rows = seen.reshape(-1, groups, w.shape[-2]).swapaxes(0, 1)
-        total += rows @ w[tap].reshape(w.shape[-2], groups, -1).swapaxes(0, 1)
-    return np.asarray(total.swapaxes(0, 1).reshape(*seen.shape[:-1], -1), x.dtype)
+    sizes, taps = np.array(x.shape[1:-1]), np.array(w.shape[:-2])
+    room = (sizes - 1) * spread + 2 * padding - (taps - 1) * options["dilation"]
+    shape = (len(x), *(room // stride + 1))
+    pixels = affordable(math.prod(shape), taps.prod() * x.shape[-1])
+    weights = np.ascontiguousarray(w.reshape(taps.prod() * w.shape[-2], groups, -1).swapaxes(0, 1))
+    rows = []
+    for some in np.array_split(pixels, min(len(pixels), 64)):
+        sources, *places = np.unravel_index(some[:, None], shape)
+        present = np.ones_like(sources, bool)
+        for place, size, count in zip(places, sizes, taps, strict=True):
+            at = place * stride + np.arange(count) * options["dilation"] - padding
+            inside = (at >= 0) & (at % spread == 0) & (at // spread < size)
+            sources = (sources[:, :, None] * size + at[:, None] // spread).reshape(len(some), -1)
+            present = (present[:, :, None] & inside[:, None]).reshape(len(some), -1)
+        patches = x.reshape(-1, x.shape[-1]).take(sources, 0, mode="clip").astype(np.float32, copy=False)
+        patches[~present] = 0
+        patches = np.moveaxis(patches.reshape(*sources.shape, groups, -1), 2, 0)
+        sums = patches.reshape(groups, len(some), -1) @ weights
+        rows.append(sums.swapaxes(0, 1).reshape(len(some), -1))
+    return np.concatenate(rows).astype(x.dtype)
 
 
-def row(key: str, title: str, draw: Callable[..., Problem], error: float = 1e-4) -> Row:
+def agrees(actual: np.ndarray, expected: np.ndarray, error: float = 1e-4) -> bool:
+    """Whether the chosen pixels are within this share of the largest value."""
+    if actual.dtype != expected.dtype:
+        return False
+    rows = actual.reshape(-1, expected.shape[-1])
+    got, wanted = rows[chosen(len(rows), len(expected))].astype(np.float32), expected.astype(np.float32)
+    return bool(np.abs(got - wanted).max() <= error * np.abs(wanted).max())
+
+
+def torch_gradient(torch: Module, x: Array, w: Array, *_: Array, padding: int, **__: Any) -> Array:
+    """As the gradient that it is, for which PyTorch has kernels of its own."""
+    size = (len(w), len(x), 3, 3)
+    x, w = x.permute(3, 0, 1, 2), w.permute(3, 0, 1, 2)
+    return torch.nn.grad.conv2d_weight(x, size, w, padding=padding).permute(1, 2, 3, 0)
+
+
+def row(
+    key: str, title: str, draw: Callable[..., Problem], error: float = 1e-4, torch: Any = ()
+) -> Row:
     peers: dict[str, list[Way]] = {
         "numpy": [],
-        "torch": ways(torch_last, torch_first),
+        "cupy": [],
+        "torch": ways(*torch, torch_last, torch_first),
         "jax": ways(with_jax),
     }
-    return Row(
-        key, title, "convolution", draw, by_name, peers, tap_by_tap, absolute=error, cpu_only=True
-    )
+    accept = functools.partial(agrees, error=error)
+    return Row(key, title, "convolution", draw, by_name, peers, by_definition, accept=accept)
 
 
 def layers(rank: int, channels: list[int], taps: list[int], **rest: Any) -> Callable[..., Problem]:
@@ -133,6 +175,11 @@ def layers(rank: int, channels: list[int], taps: list[int], **rest: Any) -> Call
 def draw_signal(rng: Generator, size: int) -> Problem:
     taps = min(size, round(2 ** rng.uniform(2, 9)))
     return Problem([rng.standard_normal(n, np.float32) for n in (size, taps)], f"{taps} taps")
+
+
+def convolve_by_definition(_: Module, a: np.ndarray, v: np.ndarray) -> np.ndarray:
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(a, len(v) - 1), len(v))
+    return windows[affordable(len(windows), len(v))] @ v[::-1, None].copy()
 
 
 def torch_convolve(torch: Module, a: Array, v: Array) -> Array:
@@ -162,7 +209,7 @@ ROWS = [
     row("conv-grouped-wide", "conv2d, groups of 16", layers(2, WIDE, [3], group=16)),
     row("conv-depthwise", "conv2d, depthwise", layers(2, [32, 72, 144, 384], [3, 5, 7], group=1)),
     row("conv-transposed", "conv_transpose2d", layers(2, WIDE, [4], stride=2, transposed=True)),
-    row("conv-gradient", "conv2d, a weight's gradient", draw_gradient),
+    row("conv-gradient", "conv2d, a weight's gradient", draw_gradient, torch=[torch_gradient]),
     row("conv1d", "conv1d, dilated", layers(1, WIDE, [3, 7, 11], dilation=3)),
     row("conv1d-depthwise", "conv1d, depthwise", layers(1, [512, 1536], [4, 7, 31], group=1)),
     row(
@@ -178,7 +225,7 @@ ROWS = [
         draw_signal,
         lambda xp, a, v: xp.convolve(a, v),
         {"torch": ways(torch_convolve)},
-        absolute=1e-4,
-        cpu_only=True,
+        convolve_by_definition,
+        accept=agrees,
     ),
 ]

@@ -10,7 +10,7 @@ from arrays import FLOATS, dtype_name, from_numpy, numpy_dtype, to_numpy
 
 import wootz.core as mx
 
-pytestmark = pytest.mark.usefixtures("cpu")
+pytestmark = pytest.mark.usefixtures("device")
 
 
 def correlate(x, w, stride=1, padding=0, kernel_dilation=1, input_dilation=1, groups=1, flip=False):
@@ -109,6 +109,107 @@ def test_each_kind_of_layer_in_each_dtype(name):
     expected = correlate(x, w, **options)
     for dtype in FLOATS:
         check(mx.conv_general, x, w, expected, dtype, **options)
+
+
+@pytest.fixture
+def gpu(device):
+    if device != mx.gpu:
+        pytest.skip("The CPU is this test's reference.")
+
+
+def same_on_both_devices(x, w, dtype, **options):
+    x, w = (from_numpy(a.astype(numpy_dtype(dtype))) for a in (x, w))
+    gpu, cpu = (to_numpy(mx.conv_general(x, w, **options, stream=s)) for s in (mx.gpu, mx.cpu))
+    np.testing.assert_array_equal(
+        gpu.astype(np.float64), cpu.astype(np.float64), f"{x.shape} {w.shape} {dtype} {options}"
+    )
+
+
+# The GPU takes any little problem one way, and these are large enough for the others.
+UP = {"input_dilation": 2, "flip": True}
+LARGE = {
+    "dense": ((3, 61, 67, 96), (120, 3, 3, 96), {"padding": 1}),
+    "dense, few pixels": ((1, 7, 7, 256), (192, 3, 3, 256), {"padding": 1}),
+    "dense, odd channels": ((2, 50, 50, 18), (37, 3, 3, 18), {"padding": ([0, 2], [1, 0])}),
+    "narrow": ((5, 150, 157, 24), (48, 3, 3, 24), {"padding": 1, "flip": True}),
+    "cropped": ((2, 90, 95, 64), (64, 2, 5, 64), {"padding": ([-2, 1], [0, -3])}),
+    "strided": ((3, 61, 67, 64), (96, 3, 3, 64), {"stride": 2, "padding": 1}),
+    "dilated": ((2, 20_011, 64), (64, 7, 64), {"kernel_dilation": 3, "padding": 9}),
+    "volume": ((1, 30, 41, 44, 32), (32, 3, 3, 3, 32), {"padding": 1}),
+    "upsampling": ((2, 50, 47, 64), (64, 4, 4, 64), {"padding": 2, **UP}),
+    "input gradient": ((2, 40, 47, 64), (32, 3, 3, 64), {"padding": ([1, 1], [2, 2]), **UP}),
+    "gaps": ((2, 40, 47, 32), (32, 1, 1, 32), UP),
+    "weight gradient": ((16, 40, 41, 8), (24, 40, 41, 8), {"padding": 1}),
+    "strided gradient": ((16, 41, 41, 8), (24, 21, 21, 8), {"padding": 1, "kernel_dilation": 2}),
+    "depthwise gradient": ((1, 60, 61, 320), (40, 60, 61, 8), {"padding": 1, "groups": 40}),
+    "first layer": ((2, 200, 201, 3), (32, 5, 5, 3), {"stride": 2, "padding": 2}),
+    "last layer": ((2, 130, 131, 64), (3, 3, 3, 64), {"padding": 1}),
+    "narrow groups": ((2, 70, 83, 96), (96, 3, 3, 4), {"groups": 24, "padding": 1}),
+    "wide groups": ((2, 30, 33, 128), (192, 3, 3, 32), {"groups": 4, "padding": 1}),
+    "depthwise": ((2, 90, 93, 72), (72, 5, 5, 1), {"groups": 72, "padding": 2}),
+    "strided depthwise": ((2, 190, 193, 34), (34, 3, 3, 1), {"groups": 34, "stride": 2}),
+    "upsampling depthwise": ((2, 60, 63, 40), (40, 3, 3, 1), {"groups": 40, "padding": 1, **UP}),
+    "long depthwise": ((2, 1_500, 512), (512, 31, 1), {"groups": 512, "padding": 15}),
+    "long signal": ((2, 30_000, 1), (1, 1_111, 1), {"flip": True, "padding": 600}),
+}
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("name", LARGE)
+def test_large_layers(name):
+    *shapes, options = LARGE[name]
+    rng = np.random.default_rng(0)
+    x, w = (integers(rng, shape) for shape in shapes)
+    for dtype in FLOATS:
+        same_on_both_devices(x, w, dtype, **options)
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("seed", range(8))
+def test_large_layers_with_any_mix_of_options(seed):
+    rng = np.random.default_rng(seed)
+    for dtype in (mx.float32, mx.float32, FLOATS[seed % 4]):
+        rank, groups = rng.integers(1, 4), int(rng.choice([1, 1, 3, 20]))
+        channels, filters = rng.choice([1, 2, 5, 8, 24, 40], 2)
+        taps = rng.integers(1, 5, rank)
+        side = 12 + round((3e7 / groups / channels / filters / taps.prod()) ** (1 / rank) / 2)
+        x = integers(rng, (2, *[side] * rank, groups * channels))
+        stride, dilation, spread = rng.choice([1, 1, 1, 2, 3], (3, rank)).tolist()
+        same_on_both_devices(
+            x,
+            integers(rng, (groups * filters, *taps, channels)),
+            dtype,
+            stride=stride,
+            padding=tuple(rng.integers(-1, 4, (2, rank)).tolist()),
+            kernel_dilation=dilation,
+            input_dilation=spread,
+            groups=groups,
+            flip=bool(rng.integers(2)),
+        )
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("name", ["dense", "dilated", "upsampling"])
+def test_large_float32_layers_are_accurate_and_keep_an_infinity_in_its_place(name):
+    *shapes, options = LARGE[name]
+    rng = np.random.default_rng(0)
+    x, w = (rng.standard_normal(shape, np.float32) for shape in shapes)
+    result = np.array(mx.conv_general(mx.array(x), mx.array(w), **options))
+    exact = np.array(mx.conv_general(mx.array(x).astype(mx.float64), mx.array(w), **options))
+    assert (result - exact).std() < 1.5e-6 * exact.std()
+    x = x.round()
+    x.flat[x.size // 3] = np.inf
+    same_on_both_devices(x, w.round(), mx.float32, **options)
+
+
+@pytest.mark.parametrize("name", ["dense", "depthwise", "signal"])
+def test_misaligned_operands_give_the_same_bits(name):
+    *shapes, options = SHAPES[name]
+    rng = np.random.default_rng(0)
+    arrays = [rng.standard_normal(shape, np.float32) for shape in shapes]
+    views = [mx.array(np.insert(a, 0, 0))[1:].reshape(a.shape) for a in arrays]
+    expected = mx.conv_general(*map(mx.array, arrays), **options)
+    np.testing.assert_array_equal(mx.conv_general(*views, **options), expected)
 
 
 def draw_operands(rng, rank):
@@ -284,7 +385,9 @@ print(digest.hexdigest())
 """
 
 
-def test_bits_do_not_depend_on_the_number_of_threads():
+def test_bits_do_not_depend_on_the_number_of_threads(device):
+    if device != mx.cpu:
+        pytest.skip("Only the CPU has threads.")
     one, three = (
         subprocess.check_output(
             [sys.executable, "-c", DIGEST], env=os.environ | {"WOOTZ_NUM_THREADS": threads}

@@ -30,8 +30,7 @@ __forceinline__ void transform_input(const float (&d)[kPoints], float (&v)[kPoin
 /// Writes [phases, filter tiles, slices, points, slice, filters], padded with zeros.
 template <int width, int slice, int filters, bool phased>
 __forceinline__ void transform_weight(const Winograd& p, const float* w, float* u) {
-  constexpr int kFactors[kPoints] = {15, 5, 5, 1, 1, 15};
-  constexpr int kSigns[kPoints] = {1, 1, 1, 1, 1, 1};
+  constexpr int kFactors[kPoints] = {15, 5, 5, 1, -1, 15};
   const Geometry& g = p.geometry;
   const int item = blockIdx.x % (slice * filters / kThreads) * kThreads + threadIdx.x;
   const int block = blockIdx.x / (slice * filters / kThreads);
@@ -53,7 +52,7 @@ __forceinline__ void transform_weight(const Winograd& p, const float* w, float* 
     const long long at = line * g.axes[2].taps + phase[2].tap(tap[2] * width + i);
     const double value = w[filter * g.depth() + (p.flip ? g.taps() - 1 - at : at) * g.channels + channel];
 #pragma unroll
-    for (int k = 0; k < kPoints; ++k) sums[k] += value * (power(k, i, width) * kFactors[k] * kSigns[k]);
+    for (int k = 0; k < kPoints; ++k) sums[k] += value * (power(k, i, width) * kFactors[k]);
   }
 #pragma unroll
   for (int k = 0; k < kPoints; ++k) {
