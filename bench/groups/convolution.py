@@ -131,7 +131,9 @@ def by_definition(_: Module, *inputs: np.ndarray, groups: int, **options: Any) -
             inside = (at >= 0) & (at % spread == 0) & (at // spread < size)
             sources = (sources[:, :, None] * size + at[:, None] // spread).reshape(len(some), -1)
             present = (present[:, :, None] & inside[:, None]).reshape(len(some), -1)
-        patches = x.reshape(-1, x.shape[-1]).take(sources, 0, mode="clip").astype(np.float32, copy=False)
+        patches = (
+            x.reshape(-1, x.shape[-1]).take(sources, 0, mode="clip").astype(np.float32, copy=False)
+        )
         patches[~present] = 0
         patches = np.moveaxis(patches.reshape(*sources.shape, groups, -1), 2, 0)
         sums = patches.reshape(groups, len(some), -1) @ weights
@@ -144,7 +146,10 @@ def agrees(actual: np.ndarray, expected: np.ndarray, error: float = 1e-4) -> boo
     if actual.dtype != expected.dtype:
         return False
     rows = actual.reshape(-1, expected.shape[-1])
-    got, wanted = rows[chosen(len(rows), len(expected))].astype(np.float32), expected.astype(np.float32)
+    got, wanted = (
+        rows[chosen(len(rows), len(expected))].astype(np.float32),
+        expected.astype(np.float32),
+    )
     return bool(np.abs(got - wanted).max() <= error * np.abs(wanted).max())
 
 

@@ -11,7 +11,8 @@ namespace {
 // Finds the padding at the far end, and the engine. Most engines want it the same at both ends.
 bool complete(Launcher& launcher, Layer& layer) {
   for (Layer::Axis& axis : layer.axes) {
-    const int64_t least = (axis.y - 1) * axis.stride + (axis.w - 1) * axis.dilation + 1 - axis.x - axis.low;
+    const int64_t least =
+        (axis.y - 1) * axis.stride + (axis.w - 1) * axis.dilation + 1 - axis.x - axis.low;
     axis.high = std::clamp(axis.low, least, least + axis.stride - 1);
     if (axis.low < 0 || axis.high < 0) return false;
   }
@@ -22,7 +23,8 @@ bool complete(Launcher& launcher, Layer& layer) {
 // [groups, channels, taps, filters], and otherwise [groups, filters, taps, channels].
 class Weight {
  public:
-  Weight(Launcher& launcher, Problem problem, bool reversed, bool exchanged) : data_(problem.weight) {
+  Weight(Launcher& launcher, Problem problem, bool reversed, bool exchanged)
+      : data_(problem.weight) {
     problem.flip = problem.flip != reversed;
     if (!problem.flip && !exchanged) return;
     Shape shape{problem.groups, problem.filters, problem.taps(), problem.channels};
@@ -58,7 +60,8 @@ bool input_gradient(Launcher& launcher, const Problem& p) {
   Layer layer{Layer::Unknown::x, p.dtype, p.batch, p.groups, p.filters, p.channels};
   for (int i = 0; const Axis& a : p.axes) {
     if (a.stride > 1) return false;
-    layer.axes[i++] = {a.outputs, a.taps, a.size, (a.taps - 1) * a.dilation + a.start, 0, a.spread, a.dilation};
+    layer.axes[i++] = {a.outputs, a.taps,   a.size,    (a.taps - 1) * a.dilation + a.start,
+                       0,         a.spread, a.dilation};
   }
   if (!complete(launcher, layer)) return false;
   run_engine(launcher, layer, p.output, Weight(launcher, p, true, true).data(), p.input);
@@ -77,10 +80,12 @@ bool weight_gradient(Launcher& launcher, const Problem& p) {
   if (!complete(launcher, layer)) return false;
   const Temporary x(launcher, {p.channels, area, p.batch}, p.dtype);
   copy(launcher, {p.channels, area, p.batch},
-       {.strides = {1, p.channels, area * p.channels}, .dtype = p.dtype, .data = p.input}, x.operand);
+       {.strides = {1, p.channels, area * p.channels}, .dtype = p.dtype, .data = p.input},
+       x.operand);
   const Shape shape{p.filters, p.pixels() / p.batch, p.batch};
   const Temporary w(launcher, shape, p.dtype);
-  run_engine(launcher, layer, x.operand.data, w.operand.data, Weight(launcher, p, false, true).data());
+  run_engine(launcher, layer, x.operand.data, w.operand.data,
+             Weight(launcher, p, false, true).data());
   copy(launcher, shape, w.operand,
        {.strides = {1, p.filters, shape[1] * p.filters}, .dtype = p.dtype, .data = p.output});
   return true;

@@ -85,7 +85,7 @@ cudnnDataType_t data_type(Dtype dtype) {
 }
 
 // One field of each axis. cuDNN wants at least two, and is fastest with no more.
-Integers along_axes(const Layer& layer, int64_t Layer::Axis::* field) {
+Integers along_axes(const Layer& layer, int64_t Layer::Axis::*field) {
   const Layer::Axis& outer = layer.axes[0];
   const bool flat = outer.x * outer.w * outer.y == 1 && outer.low == 0;
   Integers values;
@@ -93,7 +93,7 @@ Integers along_axes(const Layer& layer, int64_t Layer::Axis::* field) {
   return values;
 }
 
-Descriptor tensor(const Layer& layer, int64_t id, int64_t count, int64_t Layer::Axis::* extent,
+Descriptor tensor(const Layer& layer, int64_t id, int64_t count, int64_t Layer::Axis::*extent,
                   int64_t channels) {
   Integers extents{count, channels};
   for (const int64_t value : along_axes(layer, extent)) extents.push_back(value);
@@ -139,17 +139,20 @@ constexpr Form kForms[] = {
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA,
      {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
-      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC}},
+      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY,
+      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC}},
     {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA,
      {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
-      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC}},
+      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY,
+      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC}},
     {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA,
      {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
-      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC}}};
+      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y,
+      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC}}};
 
 std::optional<Descriptor> graph_of(cudnnHandle_t handle, const Layer& layer) {
   const int64_t filters = layer.groups * layer.filters;
@@ -181,16 +184,24 @@ std::optional<Descriptor> graph_of(cudnnHandle_t handle, const Layer& layer) {
 bool is_acceptable(const Descriptor& configuration, Dtype dtype) {
   const Descriptor engine(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
   cudnnBackendDescriptor_t filled[] = {engine.handle()};
-  if (configuration.get<void*>(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, filled).empty()) {
+  if (configuration.get<void*>(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, filled)
+          .empty()) {
     return false;
   }
   cudnnBackendNumericalNote_t room[CUDNN_NUMERICAL_NOTE_TYPE_COUNT];
   const auto notes = engine.get<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
                                                              CUDNN_TYPE_NUMERICAL_NOTE, room);
-  const auto has = [&](cudnnBackendNumericalNote_t note) { return std::ranges::count(notes, note) > 0; };
-  if (getenv("C_LOG")) { fprintf(stderr, "notes:"); for (auto n : notes) fprintf(stderr, " %d", n); fprintf(stderr, "\n"); }
+  const auto has = [&](cudnnBackendNumericalNote_t note) {
+    return std::ranges::count(notes, note) > 0;
+  };
+  if (getenv("C_LOG")) {
+    fprintf(stderr, "notes:");
+    for (auto n : notes) fprintf(stderr, " %d", n);
+    fprintf(stderr, "\n");
+  }
   return has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE) == (dtype != float32 || allows_tf32()) &&
-         !has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) && !has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) &&
+         !has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) &&
+         !has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) &&
          !has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) && !has(CUDNN_NUMERICAL_NOTE_FFT) &&
          !has(CUDNN_NUMERICAL_NOTE_WINOGRAD);
 }
@@ -207,14 +218,17 @@ std::optional<Plan> plan_for(cudnnHandle_t handle, const Layer& layer) {
   if (!graph) return std::nullopt;
   Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
   heuristic.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, *graph);
-  heuristic.set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, getenv("C_MODE_B") ? CUDNN_HEUR_MODE_B : CUDNN_HEUR_MODE_A);
+  heuristic.set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE,
+                getenv("C_MODE_B") ? CUDNN_HEUR_MODE_B : CUDNN_HEUR_MODE_A);
   if (!heuristic.is_supported()) return std::nullopt;
 
   std::vector<Descriptor> candidates;
   cudnnBackendDescriptor_t room[kMostCandidates];
-  for (auto& slot : room) slot = candidates.emplace_back(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR).handle();
+  for (auto& slot : room)
+    slot = candidates.emplace_back(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR).handle();
   const size_t count =
-      heuristic.get<void*>(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, room).size();
+      heuristic.get<void*>(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, room)
+          .size();
   for (const Descriptor& candidate : std::span(candidates).first(count)) {
     if (!is_acceptable(candidate, layer.dtype)) continue;
     Plan plan{Descriptor(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR), 0, *graph};
@@ -267,13 +281,15 @@ void run_engine(Launcher& launcher, const Layer& layer, void* x, void* w, void* 
   if (launcher.dry()) return;
   const PerGpu<Engines> engines(launcher);
   const Plan& plan = engines->plan(layer).value();
-  const Memory workspace = plan.workspace_bytes > 0 ? launcher.scratch(plan.workspace_bytes) : Memory();
+  const Memory workspace =
+      plan.workspace_bytes > 0 ? launcher.scratch(plan.workspace_bytes) : Memory();
   Descriptor pointers(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
   pointers.set_all(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, kIds);
   pointers.set_all(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, std::array{x, w, y});
   pointers.set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace.data());
   check(pointers.finalize());
-  check(WOOTZ_IMPORT(library, cudnnBackendExecute)(engines->handle(), plan.descriptor.handle(), pointers.handle()));
+  check(WOOTZ_IMPORT(library, cudnnBackendExecute)(engines->handle(), plan.descriptor.handle(),
+                                                   pointers.handle()));
 }
 
 }  // namespace wootz::cuda::convolution
@@ -284,7 +300,8 @@ void run_engine(Launcher& launcher, const Layer& layer, void* x, void* w, void* 
 namespace wootz::cuda::convolution {
 
 bool has_engine(Launcher& /*launcher*/, const Layer& /*layer*/) { return false; }
-void run_engine(Launcher& /*launcher*/, const Layer& /*layer*/, void* /*x*/, void* /*w*/, void* /*y*/) {}
+void run_engine(Launcher& /*launcher*/, const Layer& /*layer*/, void* /*x*/, void* /*w*/,
+                void* /*y*/) {}
 
 }  // namespace wootz::cuda::convolution
 

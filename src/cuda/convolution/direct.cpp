@@ -34,8 +34,8 @@ void by_dots(Launcher& launcher, const Problem& problem) {
   const int64_t wanted = std::max<int64_t>(problem.channels / length, kBusyThreads / outputs);
   const auto lanes = static_cast<int64_t>(
       std::bit_floor<uint64_t>(std::clamp<int64_t>(std::min(wanted, terms / 2), 1, 32)));
-  const int64_t parts =
-      std::clamp<int64_t>(std::min(4 * kBusyThreads / lanes / outputs, terms / lanes / 32), 1, 1024);
+  const int64_t parts = std::clamp<int64_t>(
+      std::min(4 * kBusyThreads / lanes / outputs, terms / lanes / 32), 1, 1024);
   Dots arguments{.geometry = problem,
                  .all_filters = divisor(problem.groups * problem.filters),
                  .filters = divisor(problem.filters),
@@ -50,8 +50,11 @@ void by_dots(Launcher& launcher, const Problem& problem) {
   }
   const dim3 blocks(std::min<int64_t>(ceil_div(outputs, kThreads / lanes), 1 << 22));
   launch(launcher, problem,
-         {"dots", "Dots", fmt::format("{}, {}", wide ? "long long" : "int", length),
-          {blocks, dim3(kThreads)}, &arguments},
+         {"dots",
+          "Dots",
+          fmt::format("{}, {}", wide ? "long long" : "int", length),
+          {blocks, dim3(kThreads)},
+          &arguments},
          parts);
 }
 
@@ -80,8 +83,8 @@ bool by_strips(Launcher& launcher, const Problem& problem) {
 
   const Axis& last = problem.axes[kLast];
   const int64_t stride = last.stride * last.period / last.spread;
-  const bool slides = last.taps > last.tap_period && stride <= 2 &&
-                      last.dilation * last.tap_period == last.spread;
+  const bool slides =
+      last.taps > last.tap_period && stride <= 2 && last.dilation * last.tap_period == last.spread;
   const int64_t width = slides ? std::min<int64_t>(ceil_div(last.taps, last.tap_period), 8) : 1;
   const bool plenty = single_threads >= 2 * kBusyThreads && problem.places(kLast) >= 7;
   const int run = !plenty ? 2 : slides && stride == 1 ? knob("C_RUN", 8) : 4;
@@ -99,9 +102,11 @@ bool by_strips(Launcher& launcher, const Problem& problem) {
   const int64_t own = depthwise ? 1 : filters;
   const int64_t held = depthwise ? 1 : length;
   const int64_t steps = vectors / split;
-  const Shape shape{problem.taps(), steps, own, problem.groups * problem.filters / own, split, held};
+  const Shape shape{problem.taps(), steps, own, problem.groups * problem.filters / own,
+                    split,          held};
   Operand weight = weight_by_taps(problem);
-  weight.strides = {weight.strides[kLast], split * held, problem.depth(), own * problem.depth(), held, 1};
+  weight.strides = {weight.strides[kLast], split * held, problem.depth(),
+                    own * problem.depth(), held,         1};
   const Temporary packed(launcher, shape, problem.sum_dtype());
   copy(launcher, shape, weight, packed.operand);
 
@@ -115,10 +120,12 @@ bool by_strips(Launcher& launcher, const Problem& problem) {
                    .columns = static_cast<int>(columns),
                    .steps = static_cast<int>(steps)};
   launch(launcher, problem,
-         {"strips", "Strips",
-          fmt::format("{}, {}, {}, {}, {}, {}, {}, {}", depthwise, length, filters, split, run, width,
-                      slides ? stride : 1, problem.phased()),
-          {dim3(ceil_div(threads, kThreads), problem.phases()), dim3(kThreads)}, &arguments,
+         {"strips",
+          "Strips",
+          fmt::format("{}, {}, {}, {}, {}, {}, {}, {}", depthwise, length, filters, split, run,
+                      width, slides ? stride : 1, problem.phased()),
+          {dim3(ceil_div(threads, kThreads), problem.phases()), dim3(kThreads)},
+          &arguments,
           &packed.operand});
   return true;
 }

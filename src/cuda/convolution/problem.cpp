@@ -24,7 +24,8 @@ bool Problem::fits_int() const {
   double input_pixels = static_cast<double>(batch);
   for (const Axis& axis : axes) {
     // A strip or a tile reaches a little past the last output and the last tap.
-    const double reach = 1.0 * std::abs(axis.start) + (axis.outputs + 8.0 * axis.period) * axis.stride +
+    const double reach = 1.0 * std::abs(axis.start) +
+                         (axis.outputs + 8.0 * axis.period) * axis.stride +
                          (axis.taps + 8.0 * axis.tap_period) * axis.dilation;
     if (reach >= kLimit) return false;
     input_pixels *= static_cast<double>(axis.size);
@@ -40,10 +41,11 @@ Operand weight_by_taps(const Problem& problem) {
   const int64_t step = problem.flip ? -problem.channels : problem.channels;
   const int64_t row = step * problem.axes[2].taps;
   const int64_t last = (problem.depth() - problem.channels) * size_of(problem.dtype);
-  return {.strides = {row * problem.axes[1].taps, row, step, problem.filters * problem.depth(),
-                      problem.depth(), 1},
-          .dtype = problem.dtype,
-          .data = problem.flip && problem.weight != nullptr ? problem.weight + last : problem.weight};
+  return {
+      .strides = {row * problem.axes[1].taps, row, step, problem.filters * problem.depth(),
+                  problem.depth(), 1},
+      .dtype = problem.dtype,
+      .data = problem.flip && problem.weight != nullptr ? problem.weight + last : problem.weight};
 }
 
 void launch(Launcher& launcher, const Problem& problem, Call call, int64_t parts) {

@@ -9,7 +9,8 @@
 namespace wootz::cuda::convolution {
 namespace {
 
-// What a large GPU holds at once. It is a constant so that the order of a sum follows from its shape.
+// What a large GPU holds at once. It is a constant so that the order of a sum follows from its
+// shape.
 constexpr int64_t kBusyBlocks = 264;
 
 struct Tile {
@@ -23,24 +24,30 @@ struct Tile {
 };
 
 // Doubles fit only the last two.
-constexpr Tile kTiles[] = {{8, 16, 8, 1.0}, {8, 16, 4, 1.03}, {8, 12, 8, 1.04}, {8, 12, 4, 1.07},
-                           {8, 8, 8, 1.1}, {8, 8, 4, 1.15}, {8, 4, 4, 1.6},
-                           {4, 8, 8, 1.4},  {4, 4, 8, 1.8}};
+constexpr Tile kTiles[] = {{8, 16, 8, 1.0},  {8, 16, 4, 1.03}, {8, 12, 8, 1.04},
+                           {8, 12, 4, 1.07}, {8, 8, 8, 1.1},   {8, 8, 4, 1.15},
+                           {8, 4, 4, 1.6},   {4, 8, 8, 1.4},   {4, 4, 8, 1.8}};
 
 // The work of one tile shape: its blocks, the parts that each sum is cut into, and a time in
 // multiply-adds of one block.
 struct Layout {
   Layout(const Problem& problem, const Tile& tile) : tile(tile) {
-    const int64_t pixels = problem.batch * problem.places(0) * problem.places(1) * problem.places(2);
+    const int64_t pixels =
+        problem.batch * problem.places(0) * problem.places(1) * problem.places(2);
     filter_tiles = ceil_div(problem.filters, tile.filters());
     blocks = ceil_div(pixels, tile.pixels()) * problem.phases() * problem.groups * filter_tiles;
     const int64_t slices = ceil_div(problem.terms(), kSlice);
-    parts = slices < 16 ? 1 : std::max<int64_t>(1, std::min(kBusyBlocks * (slices > 4096 ? 2 : 1) / blocks, slices / 4));
-    const double waves = blocks < 8 * kBusyBlocks ? static_cast<double>(ceil_div(blocks * parts, kBusyBlocks))
-                                                  : static_cast<double>(blocks) / kBusyBlocks;
+    parts = slices < 16
+                ? 1
+                : std::max<int64_t>(
+                      1, std::min(kBusyBlocks * (slices > 4096 ? 2 : 1) / blocks, slices / 4));
+    const double waves = blocks < 8 * kBusyBlocks
+                             ? static_cast<double>(ceil_div(blocks * parts, kBusyBlocks))
+                             : static_cast<double>(blocks) / kBusyBlocks;
     const int64_t overhead = parts > 1 ? 6 : 2;  // In slices.
     time = waves * tile.cost *
-           static_cast<double>((ceil_div(slices, parts) + overhead) * kSlice * tile.pixels() * tile.filters());
+           static_cast<double>((ceil_div(slices, parts) + overhead) * kSlice * tile.pixels() *
+                               tile.filters());
   }
 
   Tile tile;
@@ -69,15 +76,18 @@ bool by_products(Launcher& launcher, const Problem& problem, int* spoiled) {
   const int length = problem.vector_of(problem.channels);
   // `by_dots` spends about this many instructions on a vector of terms.
   const double dots = 48.0 * problem.outputs() * problem.depth() / length;
-  if (spoiled == nullptr && (layout.time * kBusyBlocks > dots || layout.blocks > INT32_MAX)) return false;
+  if (spoiled == nullptr && (layout.time * kBusyBlocks > dots || layout.blocks > INT32_MAX))
+    return false;
 
   const int64_t pitch = ceil_div(problem.filters, 4) * 4;
   const int64_t row = problem.channels * pitch;
-  Temporary packed(launcher, {problem.groups, problem.taps(), problem.channels, pitch}, problem.sum_dtype());
+  Temporary packed(launcher, {problem.groups, problem.taps(), problem.channels, pitch},
+                   problem.sum_dtype());
   packed.operand.strides = {row, row * problem.taps(), 1, pitch};
   Operand weight = weight_by_taps(problem);
   weight.strides = {weight.strides.begin() + kLast, weight.strides.end()};
-  copy(launcher, {problem.taps(), problem.groups, problem.filters, problem.channels}, weight, packed.operand);
+  copy(launcher, {problem.taps(), problem.groups, problem.filters, problem.channels}, weight,
+       packed.operand);
 
   int64_t deepest = problem.channels;
   Products arguments{.geometry = problem,
@@ -86,7 +96,7 @@ bool by_products(Launcher& launcher, const Problem& problem, int* spoiled) {
                      .phases = narrow(problem.phases()),
                      .channels = narrow(problem.channels),
                      .pitch = static_cast<int>(pitch),
- .spoiled = spoiled};
+                     .spoiled = spoiled};
   for (int i = 0; i < kAxes; ++i) {
     arguments.places[i] = narrow(problem.places(i));
     arguments.taps[i] = narrow(problem.axes[i].taps);
@@ -96,14 +106,22 @@ bool by_products(Launcher& launcher, const Problem& problem, int* spoiled) {
 
   const size_t slice_bytes =
       (tile.pixels() * (kSlice + 4) + tile.filters() * kSlice) * size_of(problem.sum_dtype());
-  const auto bytes = [&](int stages) { return tile.pixels() * 5 * sizeof(int) + stages * slice_bytes; };
-  const int resident = knob("C_RESIDENT", tile.rows * tile.columns > 64 || problem.dtype == float64 ? 2 : 3);
-  const int stages = knob("C_STAGES", resident * bytes(3) <= launcher.limits().shared_bytes_per_block ? 3 : 2);
+  const auto bytes = [&](int stages) {
+    return tile.pixels() * 5 * sizeof(int) + stages * slice_bytes;
+  };
+  const int resident =
+      knob("C_RESIDENT", tile.rows * tile.columns > 64 || problem.dtype == float64 ? 2 : 3);
+  const int stages =
+      knob("C_STAGES", resident * bytes(3) <= launcher.limits().shared_bytes_per_block ? 3 : 2);
   launch(launcher, problem,
-         {"products", "Products",
-          fmt::format("{}, {}, {}, {}, {}, {}, {}", length, tile.rows, tile.columns, tile.lanes, stages,
-                      problem.phased(), knob("C_UNROLL", 4)),
-          {dim3(layout.blocks), dim3(kThreads), bytes(stages)}, &arguments, &packed.operand, resident},
+         {"products",
+          "Products",
+          fmt::format("{}, {}, {}, {}, {}, {}, {}", length, tile.rows, tile.columns, tile.lanes,
+                      stages, problem.phased(), knob("C_UNROLL", 4)),
+          {dim3(layout.blocks), dim3(kThreads), bytes(stages)},
+          &arguments,
+          &packed.operand,
+          resident},
          layout.parts);
   return true;
 }

@@ -28,15 +28,16 @@ Problem describe(const Stage& stage, const RoutineStage& call, const Convolution
   for (size_t i = 0; i < work.axes.size(); ++i) {
     const auto [stride, padding, kernel_dilation, spread] = work.axes[i];
     const int64_t dilation = weight[i + 1] > 1 ? kernel_dilation : 1;
-    problem.axes[kAxes - work.axes.size() + i] = {.size = input[i + 1],
-                                                  .outputs = stage.shape[i + 1],
-                                                  .taps = weight[i + 1],
-                                                  .start = -padding,
-                                                  .stride = stride,
-                                                  .dilation = dilation,
-                                                  .spread = spread,
-                                                  .period = spread / std::gcd(spread, stride),
-                                                  .tap_period = spread / std::gcd(spread, dilation)};
+    problem.axes[kAxes - work.axes.size() + i] = {
+        .size = input[i + 1],
+        .outputs = stage.shape[i + 1],
+        .taps = weight[i + 1],
+        .start = -padding,
+        .stride = stride,
+        .dilation = dilation,
+        .spread = spread,
+        .period = spread / std::gcd(spread, stride),
+        .tap_period = spread / std::gcd(spread, dilation)};
   }
   return problem;
 }
@@ -53,15 +54,21 @@ bool is_signal(const Problem& problem) {
 
 bool by_fastest(Launcher& launcher, const Problem& problem) {
   switch (knob("C_WAY", 0)) {
-    case 1: return by_strips(launcher, problem);
-    case 2: return by_products(launcher, problem);
-    case 3: return by_cudnn(launcher, problem);
-    case 4: return by_winograd(launcher, problem);
-    default: break;
+    case 1:
+      return by_strips(launcher, problem);
+    case 2:
+      return by_products(launcher, problem);
+    case 3:
+      return by_cudnn(launcher, problem);
+    case 4:
+      return by_winograd(launcher, problem);
+    default:
+      break;
   }
   const bool narrow = problem.filters <= 4 || (problem.groups > 1 && problem.filters <= 16);
   const bool tensor_cores = problem.dtype != float32 || allows_tf32();
-  const bool for_cudnn = tensor_cores && problem.filters > 4 && (problem.groups == 1 || problem.channels >= 8);
+  const bool for_cudnn =
+      tensor_cores && problem.filters > 4 && (problem.groups == 1 || problem.channels >= 8);
   return (for_cudnn && by_cudnn(launcher, problem)) || (narrow && by_strips(launcher, problem)) ||
          by_winograd(launcher, problem) || by_products(launcher, problem);
 }
@@ -69,14 +76,15 @@ bool by_fastest(Launcher& launcher, const Problem& problem) {
 }  // namespace
 }  // namespace convolution
 
-void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const Convolution& work) {
+void run(Launcher& launcher, const Stage& stage, const RoutineStage& call,
+         const Convolution& work) {
   using namespace convolution;
   Problem problem = describe(stage, call, work);
   if (is_signal(problem)) return by_signal(launcher, problem);
 
   // With a copy of a misaligned view, the strategy and so the bits follow from the shapes alone.
   std::optional<Temporary> aligned[2];
-  for (int i = 0; std::byte** data : {&problem.input, &problem.weight}) {
+  for (int i = 0; std::byte * *data : {&problem.input, &problem.weight}) {
     if (reinterpret_cast<uintptr_t>(*data) % 16 != 0) {
       const Operand& copied = aligned[i].emplace(launcher, call.shapes[i], problem.dtype).operand;
       copy(launcher, call.shapes[i], stage.inputs[i], copied);
@@ -84,7 +92,8 @@ void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const
     }
     ++i;
   }
-  const bool little = problem.outputs() * static_cast<double>(problem.depth()) < knob("C_LITTLE", kLittleWork);
+  const bool little =
+      problem.outputs() * static_cast<double>(problem.depth()) < knob("C_LITTLE", kLittleWork);
   if (little || !problem.fits_int() || !by_fastest(launcher, problem)) by_dots(launcher, problem);
 }
 

@@ -26,7 +26,8 @@ struct Block {
   }
 };
 
-constexpr Block kBlocks[] = {{16, 8, 8, 1.1}, {8, 8, 4, 1.25}, {8, 12, 4, 1.2}, {8, 4, 4, 1.7}, {16, 12, 8, 1.1}};
+constexpr Block kBlocks[] = {
+    {16, 8, 8, 1.1}, {8, 8, 4, 1.25}, {8, 12, 4, 1.2}, {8, 4, 4, 1.7}, {16, 12, 8, 1.1}};
 
 }  // namespace
 
@@ -42,17 +43,24 @@ bool by_winograd(Launcher& launcher, const Problem& problem) {
   const auto tiles_for = [&](int width) {
     return ceil_div(problem.places(kLast), (kPoints + 1 - width) * dilation) * dilation;
   };
-  const auto products_for = [&](int width) { return tiles_for(width) * ceil_div(taps, width) * kPoints; };
+  const auto products_for = [&](int width) {
+    return tiles_for(width) * ceil_div(taps, width) * kPoints;
+  };
   const int width = std::ranges::min({3, 4, 2, 5}, {}, products_for);
-  const Block block = knob("C_BLOCK", -1) >= 0 ? kBlocks[knob("C_BLOCK", -1)] : std::ranges::min(kBlocks, {}, [&](const Block& b) {
-    return b.cost * static_cast<double>(ceil_div(problem.filters, b.filters()) * b.filters());
-  });
+  const Block block =
+      knob("C_BLOCK", -1) >= 0
+          ? kBlocks[knob("C_BLOCK", -1)]
+          : std::ranges::min(kBlocks, {}, [&](const Block& b) {
+              return b.cost *
+                     static_cast<double>(ceil_div(problem.filters, b.filters()) * b.filters());
+            });
 
   const int64_t filter_tiles = ceil_div(problem.filters, block.filters());
   const int64_t tiles = problem.batch * problem.places(0) * problem.places(1) * tiles_for(width);
   const int64_t blocks = ceil_div(tiles, block.tiles()) * problem.phases() * filter_tiles;
   int64_t depth = ceil_div(taps, width) * problem.channels;
-  for (int i = 0; i < kLast; ++i) depth *= ceil_div(problem.axes[i].taps, problem.axes[i].tap_period);
+  for (int i = 0; i < kLast; ++i)
+    depth *= ceil_div(problem.axes[i].taps, problem.axes[i].tap_period);
   const bool saves = 4 * products_for(width) <= 3 * problem.places(kLast) * taps;
   if (!saves || depth < 48 || blocks < knob("C_WINOGRAD_BLOCKS", 100) || blocks > INT32_MAX ||
       block.shared_bytes() > launcher.limits().shared_bytes_per_block) {
@@ -63,29 +71,35 @@ bool by_winograd(Launcher& launcher, const Problem& problem) {
   const int64_t items = problem.phases() * filter_tiles * slices * block.slice * block.filters();
   const Temporary weight(launcher, {items, kPoints}, float32);
   const Memory spoiled = launcher.scratch(sizeof(int));
-  Winograd arguments{{.geometry = problem,
-                      .filter_tiles = narrow(filter_tiles),
-                      .phases = narrow(problem.phases()),
-                      .places = {narrow(problem.places(0)), narrow(problem.places(1)), narrow(tiles_for(width))},
-                      .taps = {{}, narrow(problem.axes[1].taps), narrow(ceil_div(taps, width))},
-                      .channels = narrow(problem.channels),
-                      .slices_per_part = static_cast<int>(slices),
-                      .spoiled = reinterpret_cast<int*>(spoiled.data())},
-                     narrow(dilation),
-                     problem.flip};
+  Winograd arguments{
+      {.geometry = problem,
+       .filter_tiles = narrow(filter_tiles),
+       .phases = narrow(problem.phases()),
+       .places = {narrow(problem.places(0)), narrow(problem.places(1)), narrow(tiles_for(width))},
+       .taps = {{}, narrow(problem.axes[1].taps), narrow(ceil_div(taps, width))},
+       .channels = narrow(problem.channels),
+       .slices_per_part = static_cast<int>(slices),
+       .spoiled = reinterpret_cast<int*>(spoiled.data())},
+      narrow(dilation),
+      problem.flip};
   std::byte* from = problem.weight;
   std::byte* to = weight.operand.data;
   void* pointers[] = {&arguments, &from, &to};
   launch(launcher,
          {.header = "convolution_winograd.cuh",
           .parameters = "const __grid_constant__ convolution::Winograd p, const float* w, float* u",
-          .call = fmt::format("convolution::transform_weight<{}, {}, {}, {}>(p, w, u)", width, block.slice,
-                              block.filters(), problem.phased())},
+          .call = fmt::format("convolution::transform_weight<{}, {}, {}, {}>(p, w, u)", width,
+                              block.slice, block.filters(), problem.phased())},
          {dim3(items / kThreads), dim3(kThreads)}, pointers);
   launch(launcher, problem,
-         {"winograd", "Winograd",
-          fmt::format("{}, {}, {}, {}, {}, {}", width, block.slice, block.columns, block.lanes, problem.phased(), knob("C_UNROLL", 4)),
-          {dim3(blocks), dim3(kWinogradThreads), block.shared_bytes()}, &arguments, &weight.operand, 1});
+         {"winograd",
+          "Winograd",
+          fmt::format("{}, {}, {}, {}, {}, {}", width, block.slice, block.columns, block.lanes,
+                      problem.phased(), knob("C_UNROLL", 4)),
+          {dim3(blocks), dim3(kWinogradThreads), block.shared_bytes()},
+          &arguments,
+          &weight.operand,
+          1});
   // The transforms would turn an infinity into NaN, and pass either to outputs that do not read it.
   return by_products(launcher, problem, arguments.spoiled);
 }

@@ -44,10 +44,11 @@ __forceinline__ void start_copy(Sum<T>* to, const T* from, bool wanted) {
     constexpr int kBytes = length * sizeof(T);
     const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
     if constexpr (reread || kBytes < 16) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(from),
-                 "n"(kBytes), "r"(wanted ? kBytes : 0));
+      asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(from),
+                   "n"(kBytes), "r"(wanted ? kBytes : 0));
     } else {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(wanted ? 16 : 0));
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
+                   "r"(wanted ? 16 : 0));
     }
     return;
   }
@@ -109,7 +110,8 @@ __forceinline__ void find_phase(const Geometry& geometry, unsigned number, Phase
     phase.first_output = number % phase.period;
     number /= phase.period;
     int at = phase.start + phase.first_output * phase.stride;
-    for (; phase.first_tap < phase.taps && at % spread != 0; at += phase.dilation) ++phase.first_tap;
+    for (; phase.first_tap < phase.taps && at % spread != 0; at += phase.dilation)
+      ++phase.first_tap;
     phase.taps = (phase.taps - phase.first_tap + phase.tap_period - 1) / phase.tap_period;
     phase.start = at / spread;
     phase.stride = phase.stride * phase.period / spread;

@@ -47,7 +47,8 @@ __forceinline__ void dots(const Dots& p, const T* x, const T* w, Out* y) {
       Index pixel = image;
 #pragma unroll
       for (int i = 0; i < kAxes; ++i) pixel = pixel * Index(g.axes[i].size) + (present ? at[i] : 0);
-      const auto a = load<length>(group + pixel * (g.groups * g.channels) + channel, present && meets);
+      const auto a =
+          load<length>(group + pixel * (g.groups * g.channels) + channel, present && meets);
       const auto b = load<length>(weights + tap * Index(g.channels) + channel, meets);
 #pragma unroll
       for (int i = 0; i < length; ++i) sum = multiply_add(a[i], b[i], sum);

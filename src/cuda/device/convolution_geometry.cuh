@@ -45,7 +45,8 @@ struct Dots {
   bool flip;
 };
 
-/// A block takes `kSignalRun` outputs for each thread. Runs of this length start in different banks.
+/// A block takes `kSignalRun` outputs for each thread. Runs of this length start in different
+/// banks.
 inline constexpr int kSignalRun = 20;
 struct Signal {
   Geometry geometry;

@@ -32,8 +32,8 @@ __forceinline__ Terms terms_of(const Products& p, const Phase (&phase)[kAxes], i
           p.channels, phase[0].taps * phase[1].taps * chunks * int(p.geometry.channels)};
 }
 
-/// Adds a product of `depth` terms to a thread's sums. Its rows of `a` are `step` apart. The rows of
-/// `b` are dense, and `lanes` threads take four of their columns in turn.
+/// Adds a product of `depth` terms to a thread's sums. Its rows of `a` are `step` apart. The rows
+/// of `b` are dense, and `lanes` threads take four of their columns in turn.
 template <int depth, int step, int lanes, int unroll, class S, int rows, int columns>
 __forceinline__ void multiply(S (&sums)[rows][columns], const S* a, const S* b) {
 #pragma unroll unroll
@@ -45,7 +45,8 @@ __forceinline__ void multiply(S (&sums)[rows][columns], const S* a, const S* b) 
     for (int k = 0; k < 4; ++k) {
       Vector<S, 4> right[columns / 4];
 #pragma unroll
-      for (int j = 0; j < columns; j += 4) right[j / 4] = load<4>(b + ((term + k) * columns + j) * lanes);
+      for (int j = 0; j < columns; j += 4)
+        right[j / 4] = load<4>(b + ((term + k) * columns + j) * lanes);
 #pragma unroll
       for (int i = 0; i < rows; ++i) {
 #pragma unroll
@@ -63,7 +64,8 @@ __forceinline__ void multiply(S (&sums)[rows][columns], const S* a, const S* b) 
 /// threads span a block's filters, and `stages` slices are in flight.
 ///
 /// The weight is [groups, taps, channels, pitch].
-template <int length, int rows, int columns, int lanes, int stages, bool phased, int unroll, class T, class Out>
+template <int length, int rows, int columns, int lanes, int stages, bool phased, int unroll,
+          class T, class Out>
 __forceinline__ void products(const Products& p, const T* x, const Sum<T>* w, Out* y) {
   using S = Sum<T>;
   constexpr int kRowStep = kThreads / lanes;
@@ -137,7 +139,8 @@ __forceinline__ void products(const Products& p, const T* x, const Sum<T>* w, Ou
                              inside(origin.z + tap[1], g.axes[1].size) &
                              inside(origin.w + tap[2], g.axes[2].size);
         start_copy<length>(&shared.patches[stage][row][column],
-                           from + 1ULL * (origin.x + shift) * unsigned(g.groups * g.channels), present);
+                           from + 1ULL * (origin.x + shift) * unsigned(g.groups * g.channels),
+                           present);
       }
 
       constexpr int kAlong = kThreads / kSlice;
@@ -155,7 +158,8 @@ __forceinline__ void products(const Products& p, const T* x, const Sum<T>* w, Ou
         const int filter = i + thread % kAlong * kWord;
         if (i + kAlong * kWord > kFilters && filter >= kFilters) break;
         start_copy<kWord, false>(&shared.weights[stage][thread / kAlong][filter],
-                          w + 1LL * term * p.pitch + filter, present & (first_filter + filter < p.pitch));
+                                 w + 1LL * term * p.pitch + filter,
+                                 present & (first_filter + filter < p.pitch));
       }
     }
     close_batch_of_copies();
@@ -167,10 +171,12 @@ __forceinline__ void products(const Products& p, const T* x, const Sum<T>* w, Ou
   const int my_filter = thread % lanes * 4;
   S sums[rows][columns] = {};
 #pragma unroll 1
-  for (int slice = first, stage = 0; slice < end; ++slice, stage = stage + 1 == stages ? 0 : stage + 1) {
+  for (int slice = first, stage = 0; slice < end;
+       ++slice, stage = stage + 1 == stages ? 0 : stage + 1) {
     await_copies<stages - 2>();
     fetch(slice + stages - 1, stage == 0 ? stages - 1 : stage - 1);
-    multiply<kSlice, kRowStep * kPitch, lanes, unroll>(sums, shared.patches[stage][my_row], &shared.weights[stage][0][my_filter]);
+    multiply<kSlice, kRowStep * kPitch, lanes, unroll>(sums, shared.patches[stage][my_row],
+                                                       &shared.weights[stage][0][my_filter]);
   }
 
   y += blockIdx.y * g.outputs() + group * g.filters + first_filter + my_filter;

@@ -48,8 +48,10 @@ __forceinline__ void strips(const Strips& p, const T* __restrict__ x, const Sum<
       const int at1 = phase[1].start + place[1] * phase[1].stride + t1 * phase[1].dilation;
       const bool present = inside(at0, g.axes[0].size) && inside(at1, g.axes[1].size);
       const int size = present ? int(g.axes[2].size) : 0;
-      const int line = present ? (image * int(g.axes[0].size) + at0) * int(g.axes[1].size) + at1 : 0;
-      const int taps = (phase[0].tap(t0) * int(g.axes[1].taps) + phase[1].tap(t1)) * int(g.axes[2].taps);
+      const int line =
+          present ? (image * int(g.axes[0].size) + at0) * int(g.axes[1].size) + at1 : 0;
+      const int taps =
+          (phase[0].tap(t0) * int(g.axes[1].taps) + phase[1].tap(t1)) * int(g.axes[2].taps);
 #pragma unroll 1
       for (int t2 = 0; t2 < phase[2].taps; t2 += width) {
         const int at2 = phase[2].start + place[2] * phase[2].stride + t2 * phase[2].dilation;
@@ -60,7 +62,8 @@ __forceinline__ void strips(const Strips& p, const T* __restrict__ x, const Sum<
           Vector<Sum<T>, length> window[kWindow];
 #pragma unroll
           for (int i = 0; i < kWindow; ++i) {
-            window[i] = load<length>(from + 1LL * (i * apart) * pitch, inside(at2 + i * apart, size));
+            window[i] =
+                load<length>(from + 1LL * (i * apart) * pitch, inside(at2 + i * apart, size));
           }
 #pragma unroll
           for (int t = 0; t < width; ++t) {

@@ -50,7 +50,8 @@ __forceinline__ void transform_weight(const Winograd& p, const float* w, float* 
   for (int i = 0; i < width; ++i) {
     if (term >= terms.count || filter >= g.filters || tap[2] * width + i >= phase[2].taps) break;
     const long long at = line * g.axes[2].taps + phase[2].tap(tap[2] * width + i);
-    const double value = w[filter * g.depth() + (p.flip ? g.taps() - 1 - at : at) * g.channels + channel];
+    const double value =
+        w[filter * g.depth() + (p.flip ? g.taps() - 1 - at : at) * g.channels + channel];
 #pragma unroll
     for (int k = 0; k < kPoints; ++k) sums[k] += value * (power(k, i, width) * kFactors[k]);
   }
@@ -118,7 +119,8 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
   }
   if (!wanted) origin[0] = 1 << 30;
   if (loads && thread % kAcross == 0) {
-    shared.targets[tile] = {int(target), wanted ? int(g.axes[2].outputs) - phase[2].output(place[2]) : 0};
+    shared.targets[tile] = {int(target),
+                            wanted ? int(g.axes[2].outputs) - phase[2].output(place[2]) : 0};
   }
 
   Vector<float, 4> held[kPoints];
@@ -177,8 +179,8 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
     await_copies<0>();
     if (at + 1 < slices) fetch(at + 1);
     const auto& stage = shared.stages[at & 1];
-    multiply<slice, kRowStep * kPitch, lanes, unroll>(sums, stage.inputs[point][my_row],
-                                              stage.weights + point * slice * kFilters + my_filter);
+    multiply<slice, kRowStep * kPitch, lanes, unroll>(
+        sums, stage.inputs[point][my_row], stage.weights + point * slice * kFilters + my_filter);
   }
   __syncthreads();
 #pragma unroll
@@ -215,7 +217,8 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
         results[c] = fmaf(fmaf(-kScale, rough, sum), 1 / kScale, rough);
         poison = fmaf(sum, 0, poison);
       }
-      store<4>(y + 1LL * (line.x + i * step) * int(g.filters) + (filter_tile * kFilters + filter), results);
+      store<4>(y + 1LL * (line.x + i * step) * int(g.filters) + (filter_tile * kFilters + filter),
+               results);
     }
   }
   if (poison != 0) *p.spoiled = 1;
