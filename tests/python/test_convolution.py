@@ -172,9 +172,10 @@ def test_large_layers_with_any_mix_of_options(seed):
         rank, groups = rng.integers(1, 4), int(rng.choice([1, 1, 3, 20]))
         channels, filters = rng.choice([1, 2, 5, 8, 24, 40], 2)
         taps = rng.integers(1, 5, rank)
-        side = 12 + round((3e7 / groups / channels / filters / taps.prod()) ** (1 / rank) / 2)
-        x = integers(rng, (2, *[side] * rank, groups * channels))
         stride, dilation, spread = rng.choice([1, 1, 1, 2, 3], (3, rank)).tolist()
+        pixels = 4e6 / (groups * channels * filters * np.prod(taps * spread / stride))
+        side = 12 + round(min(pixels, 1e5) ** (1 / rank))
+        x = integers(rng, (2, *[side] * rank, groups * channels))
         same_on_both_devices(
             x,
             integers(rng, (groups * filters, *taps, channels)),

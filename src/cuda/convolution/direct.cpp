@@ -95,7 +95,9 @@ bool by_strips(Launcher& launcher, const Problem& problem) {
   const int64_t band = shares_rows ? std::min<int64_t>(rows, knob("C_BAND", 16)) : 1;
   const int64_t strips = ceil_div(problem.places(kLast), run);
   const int64_t threads = ceil_div(rows, band) * band * strips * columns;
-  if (threads > INT32_MAX - kThreads || problem.phases() > 65535) return false;
+  if (threads > INT32_MAX - kThreads || problem.phases() > 65535 ||
+      problem.groups * problem.channels > INT32_MAX / 32 / stride)
+    return false;
 
   // The axes are the taps, the groups, a group's columns, a column's filters, and the channels by
   // step, thread and place in a vector.

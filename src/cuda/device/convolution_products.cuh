@@ -111,56 +111,64 @@ __forceinline__ void products(const Products& p, const T* x, const Sum<T>* w, Ou
   __syncthreads();
 
   const Terms terms = terms_of<phased>(p, phase);
-  const int depth = terms.count;
+
   const int first = blockIdx.y * p.slices_per_part;
-  const int end = min(first + p.slices_per_part, (depth + kSlice - 1) / kSlice);
+  const int depth = min(terms.count, (first + p.slices_per_part) * kSlice);
+  const int end = (depth + kSlice - 1) / kSlice;
   x += group * g.channels;
   w += group * g.depth() * p.pitch + first_filter;
 
   const auto fetch = [&](int slice, int stage) {
-    if (slice < end) {
-      constexpr int kAcross = kSlice / length;
-      const int column = thread % kAcross * length;
-      int term = slice * kSlice + column;
-      int tap[kAxes];
-      const T* const from = x + terms.locate(term, tap);
-      const int size = term < depth ? int(g.axes[0].size) : 0;
-      unsigned shift = 0;
+    constexpr int kAcross = kSlice / length;
+    const int column = thread % kAcross * length;
+    int term = slice * kSlice + column;
+    int tap[kAxes];
+    const T* const from = x + terms.locate(term, tap);
+    const int size = term < depth ? int(g.axes[0].size) : 0;
+    unsigned shift = 0;
 #pragma unroll
-      for (int i = 0; i < kAxes; ++i) {
-        tap[i] *= phase[i].dilation;
-        shift = shift * int(g.axes[i].size) + tap[i];
-      }
+    for (int i = 0; i < kAxes; ++i) {
+      tap[i] *= phase[i].dilation;
+      shift = shift * int(g.axes[i].size) + tap[i];
+    }
+    // A read of shared memory waits for the copies before it to start, so reads come in batches.
+    constexpr int kDown = kThreads / kAcross;
+    constexpr int kBatch = kPixels / kDown < 4 ? kPixels / kDown : 4;
 #pragma unroll
-      for (int i = 0; i < kPixels; i += kThreads / kAcross) {
-        const int row = i + thread / kAcross;
-        const int4 origin = shared.origins[row];
+    for (int top = thread / kAcross, batch = 0; batch < kPixels / kDown / kBatch;
+         ++batch, top += kBatch * kDown) {
+      int4 origins[kBatch];
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) origins[i] = shared.origins[top + i * kDown];
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) {
+        const int4 origin = origins[i];
         const bool present = inside(origin.y + tap[0], size) &
                              inside(origin.z + tap[1], g.axes[1].size) &
                              inside(origin.w + tap[2], g.axes[2].size);
-        start_copy<length>(&shared.patches[stage][row][column],
+        start_copy<length>(&shared.patches[stage][top + i * kDown][column],
                            from + 1ULL * (origin.x + shift) * unsigned(g.groups * g.channels),
                            present);
       }
+    }
 
-      constexpr int kAlong = kThreads / kSlice;
-      term = slice * kSlice + thread / kAlong;
-      const bool present = term < depth;
-      if constexpr (phased) {
-        const int channel = terms.locate(term, tap);
-        term = 0;
+    constexpr int kAlong = kThreads / kSlice;
+    term = slice * kSlice + thread / kAlong;
+    const bool present = term < depth;
+    if constexpr (phased) {
+      const int channel = terms.locate(term, tap);
+      term = 0;
 #pragma unroll
-        for (int i = 0; i < kAxes; ++i) term = term * int(g.axes[i].taps) + phase[i].tap(tap[i]);
-        term = term * int(g.channels) + channel;
-      }
+      for (int i = 0; i < kAxes; ++i) term = term * int(g.axes[i].taps) + phase[i].tap(tap[i]);
+      term = term * int(g.channels) + channel;
+    }
 #pragma unroll
-      for (int i = 0; i < kFilters; i += kAlong * kWord) {
-        const int filter = i + thread % kAlong * kWord;
-        if (i + kAlong * kWord > kFilters && filter >= kFilters) break;
-        start_copy<kWord, false>(&shared.weights[stage][thread / kAlong][filter],
-                                 w + 1LL * term * p.pitch + filter,
-                                 present & (first_filter + filter < p.pitch));
-      }
+    for (int i = 0; i < kFilters; i += kAlong * kWord) {
+      const int filter = i + thread % kAlong * kWord;
+      if (i + kAlong * kWord > kFilters && filter >= kFilters) break;
+      start_copy<kWord, false>(&shared.weights[stage][thread / kAlong][filter],
+                               w + 1LL * term * p.pitch + filter,
+                               present & (first_filter + filter < p.pitch));
     }
     close_batch_of_copies();
   };
@@ -174,10 +182,15 @@ __forceinline__ void products(const Products& p, const T* x, const Sum<T>* w, Ou
   for (int slice = first, stage = 0; slice < end;
        ++slice, stage = stage + 1 == stages ? 0 : stage + 1) {
     await_copies<stages - 2>();
+    const S* const a = shared.patches[stage][my_row];
+    const S* const b = &shared.weights[stage][0][my_filter];
+    constexpr int kLead = unroll == 5 ? 4 : 0;
+    multiply<kLead, kRowStep * kPitch, lanes, 4>(sums, a, b);
     fetch(slice + stages - 1, stage == 0 ? stages - 1 : stage - 1);
-    multiply<kSlice, kRowStep * kPitch, lanes, unroll>(sums, shared.patches[stage][my_row],
-                                                       &shared.weights[stage][0][my_filter]);
+    multiply<kSlice - kLead, kRowStep * kPitch, lanes, unroll>(sums, a + kLead,
+                                                               b + kLead * kFilters);
   }
+  await_copies<0>();
 
   y += blockIdx.y * g.outputs() + group * g.filters + first_filter + my_filter;
   const int room = int(g.filters) - first_filter - my_filter;

@@ -62,8 +62,7 @@ __forceinline__ void strips(const Strips& p, const T* __restrict__ x, const Sum<
           Vector<Sum<T>, length> window[kWindow];
 #pragma unroll
           for (int i = 0; i < kWindow; ++i) {
-            window[i] =
-                load<length>(from + 1LL * (i * apart) * pitch, inside(at2 + i * apart, size));
+            window[i] = load<length>(from + i * apart * pitch, inside(at2 + i * apart, size));
           }
 #pragma unroll
           for (int t = 0; t < width; ++t) {
