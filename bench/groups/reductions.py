@@ -72,6 +72,12 @@ def logsumexp(xp: Module, x: Array) -> Array:
     return xp.log(xp.sum(xp.exp(x - peak), -1)) + peak[:, 0]
 
 
+def plain_logcumsumexp(xp: Module, x: Array) -> Array:
+    """For a library that lacks it. Float64 keeps terms far below a row's peak."""
+    peak = xp.max(x, -1, keepdims=True).astype(xp.float64)
+    return (xp.log(xp.cumsum(xp.exp(x - peak), -1)) + peak).astype(x.dtype)
+
+
 def layer_norm(xp: Module, x: Array, scale: Array, bias: Array) -> Array:
     centred = x - xp.mean(x, -1, keepdims=True)
     variance = xp.mean(centred * centred, -1, keepdims=True)
@@ -91,7 +97,8 @@ def row(key: str, title: str, draw: Draw, program: Callable[..., Any], **peers: 
     reference = peers.get("numpy", program)
 
     def in_double(xp: Module, x: np.ndarray, *rest: np.ndarray) -> Any:
-        return reference(xp, x.astype(np.float64), *rest).astype(reference(xp, x, *rest).dtype)
+        result = reference(xp, x.astype(np.float64), *rest)
+        return result.astype(x.dtype) if result.dtype == np.float64 else result
 
     others = {name: ways(way) for name, way in peers.items()}
     return Row(key, title, "reduction", draw, program, others, in_double, 1e-4, 1e-4)
@@ -102,7 +109,7 @@ def call(name: str, axis: Any) -> Callable[..., Any]:
 
 
 def softmax_row(key: str, title: str, draw: Draw) -> Row:
-    return row(key, title, draw, call("softmax", -1), numpy=softmax, jax=softmax)
+    return row(key, title, draw, call("softmax", -1), numpy=softmax, jax=softmax, cupy=softmax)
 
 
 def max_row(key: str, title: str, draw: Draw, axis: int) -> Row:
@@ -136,6 +143,7 @@ ROWS = [
         call("logcumsumexp", -1),
         numpy=lambda xp, x: xp.logaddexp.accumulate(x, -1),
         jax=lambda xp, x: xp.logaddexp.accumulate(x, 1),
+        cupy=plain_logcumsumexp,
     ),
     softmax_row("softmax", "softmax of rows", USUAL),
     softmax_row("softmax-short-rows", "softmax, rows of 2 to 64", SHORT),
@@ -147,6 +155,7 @@ ROWS = [
         call("logsumexp", -1),
         numpy=logsumexp,
         jax=logsumexp,
+        cupy=logsumexp,
     ),
     row(
         "var-rows",

@@ -15,8 +15,15 @@ bool has_prepared_divisor(const Program& program, const Instruction& instruction
          instruction.dtype == int64 && program.code[instruction.args[1]].op == Op::Constant;
 }
 
+bool has_steady_divisor(const Program& program, const Instruction& instruction, uint32_t steady) {
+  if (instruction.op != Op::Divide || size_of(instruction.dtype) > 4) return false;
+  const Instruction* divisor = &program.code[instruction.args[1]];
+  while (divisor->op == Op::Cast) divisor = &program.code[divisor->args[0]];
+  return divisor->op == Op::Load && (steady >> divisor->args[0] & 1) != 0;
+}
+
 // `next_constant` is where the next prepared divisor lies among the constants.
-std::string expression(const Program& program, const Instruction& instruction,
+std::string expression(const Program& program, const Instruction& instruction, uint32_t steady,
                        size_t& next_constant) {
   const std::string_view type = type_name(instruction.dtype);
   const uint16_t first = instruction.args[0];
@@ -46,29 +53,12 @@ std::string expression(const Program& program, const Instruction& instruction,
         return fmt::format("divide_prepared<scalar::{}>(v{}, v{}, constants + {})", op.formula,
                            first, instruction.args[1], at);
       }
+      if (has_steady_divisor(program, instruction, steady)) {
+        return fmt::format("divide_by_steady(v{}, v{})", first, instruction.args[1]);
+      }
       return fmt::format("scalar::apply<scalar::{}>(v{})", op.formula,
                          fmt::join(std::span(instruction.args, op.arity), ", v"));
   }
-}
-
-// `Program::run(constants, inputs..., outputs&...)` computes one point.
-std::string program_source(const Program& program, size_t inputs) {
-  std::string text =
-      "struct Program {\n  static __forceinline__ void run(const uint64_t* constants";
-  const auto out = std::back_inserter(text);
-  for (size_t i = 0; i < inputs; ++i) fmt::format_to(out, ", auto input{}", i);
-  for (size_t i = 0; i < program.results.size(); ++i) fmt::format_to(out, ", auto& output{}", i);
-  text += ") {\n";
-  size_t next_constant = program.constants.size();
-  for (size_t i = 0; i < program.code.size(); ++i) {
-    const Instruction& instruction = program.code[i];
-    fmt::format_to(out, "    const {} v{} = {};\n", type_name(instruction.dtype), i,
-                   expression(program, instruction, next_constant));
-  }
-  for (size_t i = 0; i < program.results.size(); ++i) {
-    fmt::format_to(out, "    output{} = v{};\n", i, program.results[i]);
-  }
-  return text + "  }\n};\n";
 }
 
 // Roughly in machine instructions.
@@ -82,29 +72,41 @@ int cost(const Instruction& instruction) {
   return (is_long ? 32 : 2) * width;
 }
 
-template <class T, size_t N>
-void append_bytes(std::string& key, const SmallVector<T, N>& items) {
-  static_assert(std::has_unique_object_representations_v<T>);
-  const size_t count = items.size();
-  key.append(reinterpret_cast<const char*>(&count), sizeof(count));
-  key.append(reinterpret_cast<const char*>(items.data()), count * sizeof(T));
+}  // namespace
+
+std::string program_source(std::string_view name, const Program& program, size_t inputs,
+                           bool inlined, uint32_t steady) {
+  std::string text = fmt::format("struct {} {{\n  static {} void run(const uint64_t* constants",
+                                 name, inlined ? "__forceinline__" : "__noinline__");
+  const auto out = std::back_inserter(text);
+  for (size_t i = 0; i < inputs; ++i) fmt::format_to(out, ", auto input{}", i);
+  for (size_t i = 0; i < program.results.size(); ++i) fmt::format_to(out, ", auto& output{}", i);
+  text += ") {\n";
+  size_t next_constant = program.constants.size();
+  for (size_t i = 0; i < program.code.size(); ++i) {
+    const Instruction& instruction = program.code[i];
+    fmt::format_to(out, "    const {} v{} = {};\n", type_name(instruction.dtype), i,
+                   expression(program, instruction, steady, next_constant));
+  }
+  for (size_t i = 0; i < program.results.size(); ++i) {
+    fmt::format_to(out, "    output{} = v{};\n", i, program.results[i]);
+  }
+  return text + "  }\n};\n";
 }
 
-std::string source_of(const Kernel& kernel, unsigned threads) {
+std::string kernel_source(std::string_view header, std::string_view declarations, unsigned threads,
+                          unsigned resident_blocks, std::string_view parameters,
+                          std::string_view body) {
   return fmt::format(
       "#include \"cuda/device/{}\"\n"
       "namespace wootz::cuda {{\n"
-      "{}{}"
+      "{}"
       "extern \"C\" __global__ void __launch_bounds__({}, {}) kernel({}) {{\n"
-      "  {};\n"
+      "{}"
       "}}\n"
       "}}\n",
-      kernel.header, kernel.program ? program_source(*kernel.program, kernel.inputs) : "",
-      kernel.declarations, threads, kernel.resident_threads / threads, kernel.parameters,
-      kernel.call);
+      header, declarations, threads, resident_blocks, parameters, body);
 }
-
-}  // namespace
 
 Words constants_of(const Program& program) {
   Words words(program.constants.begin(), program.constants.end());
@@ -132,7 +134,15 @@ void launch(Launcher& launcher, const Kernel& kernel, const Grid& grid, void** a
     append_bytes(key, kernel.program->code);
     append_bytes(key, kernel.program->results);
   }
-  const auto source = [&] { return source_of(kernel, grid.threads.x); };
+  const auto source = [&] {
+    const std::string program =
+        kernel.program != nullptr
+            ? program_source("Program", *kernel.program, kernel.inputs, true, 0)
+            : "";
+    return kernel_source(kernel.header, program + kernel.declarations, grid.threads.x,
+                         kernel.resident_threads / grid.threads.x, kernel.parameters,
+                         "  " + kernel.call + ";\n");
+  };
   launcher.launch_keyed(key, source, grid, arguments);
 }
 

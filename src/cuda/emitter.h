@@ -26,6 +26,26 @@ Words constants_of(const Program& program);
 /// compile time stay bounded. A power of two.
 int affordable_points(const Program& program);
 
+/// A struct whose `run(constants, inputs..., outputs&...)` computes one point. `steady` has a bit
+/// for each input that is the same at many of a thread's points.
+std::string program_source(std::string_view name, const Program& program, size_t inputs,
+                           bool inlined, uint32_t steady);
+
+/// Registers are rationed so that `resident_blocks` of up to `threads` threads fit a
+/// multiprocessor.
+std::string kernel_source(std::string_view header, std::string_view declarations, unsigned threads,
+                          unsigned resident_blocks, std::string_view parameters,
+                          std::string_view body);
+
+/// Adds to the key of a kernel.
+template <class T, size_t N>
+void append_bytes(std::string& key, const SmallVector<T, N>& items) {
+  static_assert(std::has_unique_object_representations_v<T>);
+  const size_t count = items.size();
+  key.append(reinterpret_cast<const char*>(&count), sizeof(count));
+  key.append(reinterpret_cast<const char*>(items.data()), count * sizeof(T));
+}
+
 /// A kernel whose body is one call of a template.
 struct Kernel {
   std::string_view header;   ///< In src/cuda/device/.

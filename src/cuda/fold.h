@@ -7,6 +7,7 @@
 
 #include "core/op.h"
 #include "cuda/type_name.h"
+#include "cuda/walk.h"
 
 // The host's side of device/fold.cuh.
 namespace wootz::cuda {
@@ -39,10 +40,16 @@ inline std::string fold_name(Op op, Dtype dtype) {
   return fmt::format(FMT_COMPILE("Fold<scalar::{}, {}>"), info(op).formula, type_name(dtype));
 }
 
+inline std::string fold_name(Reduce reduce, Dtype dtype, bool wide) {
+  if (!reduce.position) return fold_name(reduce.op, dtype);
+  return fmt::format(FMT_COMPILE("Find<scalar::{}, {}, {}>"), info(reduce.op).formula,
+                     type_name(dtype), index_name(wide));
+}
+
 /// At least the size of that fold's Total, in whole words.
 constexpr size_t total_bytes(Op op, Dtype dtype) {
-  const bool widens = op == Op::Add ? dtype == float32 || dtype == complex64
-                                    : op == Op::Multiply && dtype == float32;
+  const bool widens = op == Op::LogAddExp || (op == Op::Add && dtype == complex64) ||
+                      ((op == Op::Add || op == Op::Multiply) && dtype == float32);
   return std::max<size_t>(4, size_of(dtype)) * (widens ? 2 : 1);
 }
 

@@ -2,6 +2,7 @@
 #include "cuda/device/reduction.cuh"
 #include "cuda/emitter.h"
 #include "cuda/fold.h"
+#include "cuda/rows/kernel.h"
 #include "cuda/stages.h"
 #include "cuda/walk.h"
 
@@ -33,16 +34,42 @@ Sharing share(int64_t outer, int64_t length, int64_t inner, const FoldBlock& blo
 }
 
 // The values in a pack. Rounding depends on it, so for floats it follows from the shape and dtype
-// alone, whatever program gives the values. A pack never spans two rows.
+// alone, whatever program gives the values. A pack of floats never spans two rows; one of integers
+// may, so that rows of any length move as aligned vectors.
 int choose_lanes(const ReduceStage& reduce, const Walk& walk, Dtype dtype) {
   constexpr int kMaxFoldsPerThread = 4;
   const auto size = static_cast<int>(size_of(dtype));
   int lanes = kVectorBytes / (is_inexact(dtype) ? size : std::max(size, walk.largest_element()));
   if (!is_inexact(dtype)) lanes = std::min(lanes, affordable_points(reduce.program));
   if (reduce.inner > 1) lanes = std::min(lanes, kMaxFoldsPerThread);
-  const int64_t row = reduce.inner > 1 ? reduce.inner : reduce.outer > 1 ? reduce.length : lanes;
+  const int64_t row = reduce.inner > 1                        ? reduce.inner
+                      : reduce.outer > 1 && is_inexact(dtype) ? reduce.length
+                                                              : lanes;
   while (row % lanes != 0) lanes /= 2;
   return lanes;
+}
+
+// Rows go through the row kernel, so that they are folded as in a row stage. Folds of narrow
+// integers are exact in any order, and long rows of them need wider packs than that kernel has.
+bool fold_as_row_stage(Launcher& launcher, const Stage& stage, const ReduceStage& reduce,
+                       Dtype dtype) {
+  constexpr int64_t kLongNarrowRow = 256;
+  const auto narrow = [](const Operand& input) { return size_of(input.dtype) < 4; };
+  if (reduce.inner > 1 || reduce.length > kLongestRow ||
+      (!is_inexact(dtype) && reduce.length > kLongNarrowRow &&
+       std::ranges::all_of(stage.inputs, narrow))) {
+    return false;
+  }
+  RowStage work{.values = {{stage.outputs[0].dtype, true, 0}}};
+  RowStage::Pass& pass = work.passes.emplace_back(
+      RowStage::Pass{reduce.program, reduce.reduce, false, stage.shape, stage.inputs});
+  for (int i = 0; i < std::ssize(stage.inputs); ++i)
+    pass.sources.push_back({RowStage::Source::input, i});
+  for (const Instruction& instruction : reduce.program.code) {
+    if (instruction.op == Op::Position)
+      pass.sources[instruction.args[0]].kind = RowStage::Source::none;
+  }
+  return launch_rows(launcher, work, reduce.outer, reduce.length, stage.inputs, stage.outputs);
 }
 
 }  // namespace
@@ -50,6 +77,7 @@ int choose_lanes(const ReduceStage& reduce, const Walk& walk, Dtype dtype) {
 void run(Launcher& launcher, const Stage& stage, const ReduceStage& reduce) {
   const Program& program = reduce.program;
   const Dtype dtype = program.code[program.results[0]].dtype;
+  if (fold_as_row_stage(launcher, stage, reduce, dtype)) return;
   const Operand& output = stage.outputs[0];
   Walk walk(stage, program);
   walk.views.emplace_back(Operand{.strides = Strides(stage.shape.size(), 0), .dtype = dtype});
@@ -70,11 +98,7 @@ void run(Launcher& launcher, const Stage& stage, const ReduceStage& reduce) {
   auto [reduction, grid] = share(reduce.outer, reduce.length, reduce.inner, block, along, across,
                                  kEnoughBlocks, walk.wide());
   const int packs = std::clamp(affordable_points(program) / lanes, 1, steps);
-  const std::string fold =
-      reduce.reduce.position
-          ? fmt::format(FMT_COMPILE("Find<scalar::{}, {}, {}>"), info(reduce.reduce.op).formula,
-                        type_name(dtype), index_name(walk.wide()))
-          : fold_name(reduce.reduce.op, dtype);
+  const std::string fold = fold_name(reduce.reduce, dtype, walk.wide());
 
   const int64_t parts = grid.blocks.y;
   const size_t bytes = reduce.reduce.position ? kFindBytes : total_bytes(reduce.reduce.op, dtype);

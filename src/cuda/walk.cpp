@@ -44,11 +44,17 @@ Access choose_access(const View& view, const Shape& shape, int lanes) {
 
 }  // namespace
 
+std::string_view access_name(Access access) { return kAccessNames[static_cast<int>(access)]; }
+
+uint64_t address_of(const Operand& operand) {
+  return operand.data != nullptr ? reinterpret_cast<uintptr_t>(operand.data)
+                                 : operand.offset * size_of(operand.dtype);
+}
+
 View::View(const Operand& operand)
     : type(type_name(operand.dtype)),
       size(static_cast<int>(size_of(operand.dtype))),
-      address(operand.data != nullptr ? reinterpret_cast<uintptr_t>(operand.data)
-                                      : operand.offset * size_of(operand.dtype)),
+      address(address_of(operand)),
       strides(operand.strides) {}
 
 View View::positions(int64_t start, const Strides& strides) {
@@ -120,7 +126,7 @@ std::string Walk::declaration() const {
   for (size_t slot = 0; slot < views.size(); ++slot) {
     const std::string_view separator = slot == inputs ? ">, List<" : slot > 0 ? ", " : "";
     fmt::format_to(out, FMT_COMPILE("{}Operand<{}, {}, Access::{}>"), separator, slot,
-                   views[slot].type, kAccessNames[static_cast<int>(views[slot].access)]);
+                   views[slot].type, access_name(views[slot].access));
   }
   text.append(std::string_view(">>;\n"));
   return fmt::to_string(text);

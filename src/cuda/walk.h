@@ -21,9 +21,13 @@ constexpr std::string_view index_name(bool wide) { return wide ? "int64_t" : "in
 /// As in device/walk.cuh.
 enum class Access : uint8_t { dense, row, uniform, repeated, strided, staged, position };
 
+std::string_view access_name(Access access);
+
+/// In a dry run, it is as if the buffer began at 0.
+uint64_t address_of(const Operand& operand);
+
 /// An operand, as a kernel sees it.
 struct View {
-  /// In a dry run, the address is as if the buffer began at 0.
   explicit View(const Operand& operand);
   /// One whose value is its element offset, from `start`.
   static View positions(int64_t start, const Strides& strides);

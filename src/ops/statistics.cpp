@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/shape.h"
 #include "ops/views.h"
 
 namespace wootz {
@@ -133,6 +134,14 @@ array median(const array& a, const std::vector<int>& axes, bool keepdims, Where 
 array logcumsumexp(const array& a, int axis, bool reverse, bool inclusive, Where s) {
   const Stream stream = to_stream(s);
   axis = checked_axis("logcumsumexp", axis, a.ndim());
+  if (stream.device.type == Device::gpu && a.dtype() != complex64) {
+    const Shape shape{extent_product(a.shape(), 0, axis), a.shape()[axis],
+                      extent_product(a.shape(), axis + 1, a.ndim())};
+    const array values = reshape(widened(a, stream), shape, stream);
+    const array running = make_array("logcumsumexp", Scan{Op::LogAddExp, reverse, inclusive}, shape,
+                                     values.dtype(), stream, values);
+    return astype(reshape(running, a.shape(), stream), inexact(a.dtype()), stream);
+  }
   const auto oriented = [&](const array& x) { return reverse ? flip(x, {axis}, stream) : x; };
   array values = widened(oriented(a), stream);
   if (!inclusive && a.size() > 0) {

@@ -193,9 +193,9 @@ class Group {
 
 bool folds_rows(const Stage& stage) {
   const auto* work = std::get_if<ReduceStage>(&stage.work);
-  return work != nullptr && stage.device.type == Device::cpu && work->inner == 1 &&
-         !work->reduce.position &&
-         work->length <= (work->outer >= kManyRows ? kLongRow : kShortRow);
+  return work != nullptr && work->inner == 1 && !work->reduce.position &&
+         work->length <=
+             (work->outer >= kManyRows || stage.device.type == Device::gpu ? kLongRow : kShortRow);
 }
 
 void join_rows(std::vector<Stage>& stages) {

@@ -123,9 +123,10 @@ def test_a_map_fused_into_a_reduction(device):
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.float32, np.float64])
-def test_every_short_length_of_rows_and_columns(cpu, dtype):
+def test_every_short_length_of_rows_and_columns(device, dtype):
     rng = generator("lengths")
-    for length in [*range(2, 70), 127, 128, 129, 2_048, 2_049]:
+    lengths = [*range(2, 70), 127, 128, 129, 2_048, 2_049]
+    for length in lengths if device == mx.cpu else [3, 36, 2_049]:
         x = rng.integers(0, 50, (131 if length < 200 else 35, length)).astype(dtype)
         a = from_numpy(x)
         for name, axis in itertools.product(["sum", "min", "max", "argmin", "argmax"], [0, 1]):
@@ -140,5 +141,5 @@ def test_a_cast_that_changes_the_order_comes_before_the_extreme(device):
 
 
 @pytest.mark.parametrize(**with_dtypes(REDUCTIONS, [mx.int8, mx.float16, mx.float32]))
-def test_a_large_fold_over_axes_that_are_apart(cpu, case, dtype):
+def test_a_large_fold_over_axes_that_are_apart(device, case, dtype):
     case.check(dtype, [sample(case, dtype, (31, 17, 70))], axis=(0, 2))

@@ -57,7 +57,7 @@ def test_values(device, name, dtype, result, error):
 
 @each_type
 def test_logcumsumexp(device, dtype, result, error):
-    for length in [1, 2, 3, 4, 5, 70, 1_025] if device == mx.cpu else [5]:
+    for length in [1, 2, 3, 4, 5, 70, 1_025] if device == mx.cpu else [5, 1_025]:
         x = sample(dtype, (2, length, 3))
         a, exact = from_numpy(x), x.astype(np.float64)
         forward = np.logaddexp.accumulate(exact, 1)
@@ -86,7 +86,7 @@ def test_large_values_neither_overflow_nor_cancel(device):
     assert mx.logcumsumexp(mx.array([-1e4, 0, 1e4])).tolist() == [-1e4, 0, 1e4]
 
 
-def test_a_long_logcumsumexp_keeps_growing(cpu):
+def test_a_long_logcumsumexp_keeps_growing(device):
     assert mx.logcumsumexp(mx.zeros(2_000_000))[-1].item() == pytest.approx(np.log(2e6), 1e-6)
 
 

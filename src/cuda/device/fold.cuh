@@ -39,6 +39,56 @@ struct Fold<Formula, float> {
   static float result(Total total) { return total; }
 };
 
+#if __CUDA_ARCH__ >= 800
+/// One instruction for each value, where the formula takes three.
+template <class Formula>
+requires scalar::kIs<Formula, scalar::Minimum, scalar::Maximum>
+struct Fold<Formula, float> {
+  using Partial = float;
+  using Total = float;
+
+  static Partial start() { return scalar::identity<Formula, float>(); }
+  static Partial add(Partial partial, float value, int64_t /*position*/) {
+    return merge(partial, value);
+  }
+  static Total widen(Partial partial) { return partial; }
+  static Total merge(Total a, Total b) {
+    if constexpr (scalar::kIs<Formula, scalar::Minimum>) {
+      asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    } else {
+      asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    }
+    return a;
+  }
+  static float result(Total total) { return total; }
+};
+#endif
+
+/// The logarithm of a sum of exponentials, as `peak + log1p(rest)`. A merge needs no logarithm,
+/// and terms far below the peak still add up.
+template <class T>
+struct Fold<scalar::LogAddExp, T> {
+  struct Partial {
+    T peak;
+    T rest;
+  };
+  using Total = Partial;
+
+  static Partial start() { return {-T(scalar::infinity()), 0}; }
+  static Partial add(Partial partial, T value, int64_t /*position*/) {
+    return merge(partial, {value, 0});
+  }
+  static Total widen(Partial partial) { return partial; }
+  static Total merge(Total a, Total b) {
+    const Total high = a.peak < b.peak ? b : a;
+    const Total low = a.peak < b.peak ? a : b;
+    // Equal infinities have no difference.
+    const T scale = scalar::apply<scalar::Exp>(a.peak == b.peak ? T(0) : low.peak - high.peak);
+    return {high.peak, high.rest + ::fma(low.rest, scale, scale)};
+  }
+  static T result(Total total) { return total.peak + scalar::apply<scalar::Log1p>(total.rest); }
+};
+
 /// `any` and `all`, on the bytes themselves.
 template <class Formula>
 struct Fold<Formula, bool> {

@@ -60,7 +60,9 @@ __forceinline__ void reduce(const Walk& walk, const Reduction& reduction) {
 #pragma unroll
   for (auto& total : totals) total = empty_total<Fold>();
 
-  for (Index position = share.begin + share.place.y * kAlong; position < share.end;) {
+  // Packs are aligned in the whole stage, so the first may begin before the row or part does.
+  const Index start = share.begin - share.index(share.begin) % kAlong;
+  for (Index position = start + share.place.y * kAlong; share.active && position < share.end;) {
     typename Fold::Partial partials[kFolds];
 #pragma unroll
     for (auto& partial : partials) partial = Fold::start();
@@ -74,24 +76,28 @@ __forceinline__ void reduce(const Walk& walk, const Reduction& reduction) {
         values.each_input([&](auto input) { walk.load(input, index, values.at(input, pack)); });
       }
       values.template compute<Program>(walk.constants);
-      const auto add_values = [&](bool all_inside) {
-        values.each_output([&](auto output) {
+      values.each_output([&](auto output) {
 #pragma unroll
-          for (int point = 0; point < packs * kLanes; ++point) {
-            const int pack = point / kLanes;
-            const int lane = point % kLanes;
-            const Index at = position + pack * step + lane % kAlong;
-            auto& partial = partials[lane % kFolds];
-            const auto next = Fold::add(partial, values.at(output, pack).values[lane], at);
-            if (all_inside || at < share.end) partial = next;
+        for (int pack = 0; pack < packs; ++pack) {
+          const Index first = position + pack * step;
+          const auto add_lanes = [&](auto inside) {
+#pragma unroll
+            for (int lane = 0; lane < kLanes; ++lane) {
+              const Index at = first + lane % kAlong;
+              auto& partial = partials[lane % kFolds];
+              const auto next = Fold::add(partial, values.at(output, pack).values[lane], at);
+              if (inside(at)) partial = next;
+            }
+          };
+          if (kAlong == 1) {
+            add_lanes([&](Index at) { return at < share.end; });
+          } else if (first >= share.begin && first + kAlong <= share.end) {
+            add_lanes([](Index) { return true; });
+          } else if (first < share.end) {
+            add_lanes([&](Index at) { return at >= share.begin && at < share.end; });
           }
-        });
-      };
-      if (kAlong > 1 && position + (packs - 1) * step + kAlong <= share.end) {
-        add_values(true);
-      } else {
-        add_values(false);
-      }
+        }
+      });
       position += packs * step;
     }
 #pragma unroll

@@ -1,0 +1,24 @@
+#pragma once
+
+// For host C++ and NVRTC alike.
+namespace wootz::cuda {
+
+/// The most threads in a block of the row kernel.
+inline constexpr int kRowThreads = 256;
+/// Room for the Mailbox of any fold.
+inline constexpr int kMailboxBytes = 32;
+
+/// How blocks share [rows, length]. A block takes whole rows, or one part of a row. Each warp of a
+/// row has a section of it, and the threads of a section take its packs in rotation.
+struct RowLayout {
+  long long rows;
+  int length;
+  int parts;
+  int section_length;
+  int thread_bits;  ///< The logarithm of the threads in a row or part.
+  int turns;        ///< How many rows a thread takes, one after another.
+  int folds;
+  char* mailboxes;  ///< Zeroed [rows, folds, parts], if there are several parts.
+};
+
+}  // namespace wootz::cuda
