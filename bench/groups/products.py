@@ -1,5 +1,6 @@
 """Products of matrices and tensors. The first input is the largest."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any
@@ -129,6 +130,38 @@ def expert_by_expert(xp: Module, w: Array, x: Array, indices: Array) -> Array:
     return result
 
 
+def in_torch(program: Callable[..., Any]) -> Callable[..., Any]:
+    """On a CPU, PyTorch's own float16 product is many times slower than a detour."""
+
+    def best(torch: Module, *inputs: Array) -> Array:
+        if inputs[0].is_cuda:
+            return program(torch, *inputs)
+        return program(torch, *(x.float() for x in inputs)).to(inputs[0].dtype)
+
+    return best
+
+
+def sampled(row: Row) -> Row:
+    """Checks a product that would take NumPy many seconds on every 29th column of its result."""
+    step, full = 29, row.ways_for("numpy")[0].program
+
+    def reference(xp: Module, first: Array, second: Array, *bias: Array) -> Array:
+        if first.size < 2e7:
+            return full(xp, first, second, *bias)
+        if bias:
+            return full(xp, first[::step], second, bias[0][::step])
+        return full(xp, first, np.ascontiguousarray(second[:, ::step]))
+
+    def accept(actual: np.ndarray, expected: np.ndarray) -> bool:
+        columns = actual if actual.shape == expected.shape else actual[:, ::step]
+        if (columns.shape, columns.dtype) != (expected.shape, expected.dtype):
+            return False
+        got, wanted = (x.astype(np.float32) if x.itemsize == 2 else x for x in (columns, expected))
+        return bool(np.abs(got - wanted).max() <= row.absolute * np.abs(wanted).max())
+
+    return dataclasses.replace(row, reference=reference, accept=accept)
+
+
 def row(
     key: str,
     title: str,
@@ -140,16 +173,13 @@ def row(
     def widened(xp: Module, *inputs: Array) -> Array:
         return program(xp, *(x.astype(xp.float32) for x in inputs)).astype(inputs[0].dtype)
 
-    def torch_widened(torch: Module, *inputs: Array) -> Array:
-        return program(torch, *(x.float() for x in inputs)).to(inputs[0].dtype)
-
     # These peers' own 16-bit products are many times slower than a detour through float32.
     narrow = np.dtype(dtype).itemsize == 2
     if narrow:
         peers["numpy"] = ways(widened)
         peers["mlx"] = ways(widened) if draw is matrices else ways(program, widened)
     if draw is matrices and dtype == np.float16:
-        peers["torch"] = ways(torch_widened)
+        peers["torch"] = ways(in_torch(program))
     return Row(
         key,
         title,
@@ -158,19 +188,29 @@ def row(
         program,
         peers,
         absolute=2 * float(ml_dtypes.finfo(dtype).eps) if narrow else 1e-5,
-        cpu_only=key != "vecdot",
     )
 
 
 BFLOAT16 = ml_dtypes.bfloat16
-ROWS = [
+FULL_PRODUCTS = [
     row("matmul", "matmul", matrices, product),
     row("matmul-left-t", "a.T @ b", matrices_of_one_height, lambda _, a, b: a.T @ b),
     row("matmul-f64", "matmul, float64", matrices, product, np.float64),
     row("matmul-c64", "matmul, complex64", matrices, product, np.complex64),
     row("matmul-f16", "matmul, float16", matrices, product, np.float16),
     row("matmul-bf16", "matmul, bfloat16", matrices, product, BFLOAT16),
-    row("addmm", "x @ w.T + bias", layer, addmm, numpy=ways(linear), jax=ways(linear)),
+    row(
+        "addmm",
+        "x @ w.T + bias",
+        layer,
+        addmm,
+        numpy=ways(linear),
+        jax=ways(linear),
+        cupy=ways(linear),
+    ),
+]
+ROWS = [
+    *map(sampled, FULL_PRODUCTS),
     row("matvec", "x @ w.T, one row", weights(1, 1, 1), times_rows),
     row("vecmat", "x @ w, one row", weights(0, 1, 1), times_columns),
     row("matvec-f16", "x @ w.T, one row, float16", weights(1, 1, 1), times_rows, np.float16),
@@ -199,6 +239,7 @@ ROWS = [
         numpy=ways(expert_by_expert, take_and_multiply),
         torch=ways(take_and_multiply, expert_by_expert),
         jax=ways(take_and_multiply),
+        cupy=ways(take_and_multiply, expert_by_expert),
     ),
     row(
         "vecdot",

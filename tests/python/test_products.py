@@ -15,6 +15,12 @@ INEXACT = [*FLOATS, mx.complex64]
 each_dtype = pytest.mark.parametrize("dtype", INEXACT, ids=dtype_name)
 
 
+@pytest.fixture
+def gpu(device):
+    if device != mx.gpu:
+        pytest.skip("These sizes are for the GPU's methods.")
+
+
 def integers(rng, shape, dtype=mx.float32):
     """Small whole numbers, whose sums are exact in any order, so that results must be equal."""
     x = rng.integers(-3, 4, shape, np.int8)
@@ -73,7 +79,7 @@ SHAPES = [
 
 @each_dtype
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
-def test_matmul_in_any_layout(cpu, dtype, shape):
+def test_matmul_in_any_layout(device, dtype, shape):
     m, k, n = shape
     rng = np.random.default_rng(m + k + n)
     a, b = integers(rng, (m, k), dtype), integers(rng, (k, n), dtype)
@@ -84,7 +90,7 @@ def test_matmul_in_any_layout(cpu, dtype, shape):
 
 @each_dtype
 @pytest.mark.parametrize("shape", SHAPES[2::2] + SHAPES[-1:], ids=str)
-def test_addmm_rounds_once(cpu, dtype, shape):
+def test_addmm_rounds_once(device, dtype, shape):
     m, k, n = shape
     rng = np.random.default_rng(k)
     a, b = integers(rng, (m, k), dtype), integers(rng, (k, n), dtype)
@@ -96,7 +102,7 @@ def test_addmm_rounds_once(cpu, dtype, shape):
 
 
 @pytest.mark.parametrize("dtype", [mx.float16, mx.float32, mx.float64], ids=dtype_name)
-def test_every_edge_of_a_kernel(cpu, dtype):
+def test_every_edge_of_a_kernel(device, dtype):
     rng = np.random.default_rng(0)
     a, b = integers(rng, (9, 75), dtype), integers(rng, (75, 70), dtype)
     left, rights = from_numpy(a), (from_numpy(b), transposed(b))
@@ -133,7 +139,7 @@ BATCHES = [
 
 @each_dtype
 @pytest.mark.parametrize("shapes", BATCHES, ids=str)
-def test_batches_and_vectors(cpu, dtype, shapes):
+def test_batches_and_vectors(device, dtype, shapes):
     rng = np.random.default_rng(1)
     a, b = (integers(rng, shape, dtype) for shape in shapes)
     expected = wide(a) @ wide(b)
@@ -145,7 +151,7 @@ def test_batches_and_vectors(cpu, dtype, shapes):
 
 @each_dtype
 @pytest.mark.parametrize("rows", [1, 40])
-def test_sums_have_full_precision(cpu, dtype, rows):
+def test_sums_have_full_precision(device, dtype, rows):
     rng = np.random.default_rng(2)
     a, b = (rng.random(shape).astype(numpy_dtype(dtype)) for shape in [(rows, 3000), (3000, 50)])
     allowed = {mx.float16: 2**-11, mx.bfloat16: 2**-8, mx.float64: 1e-14}.get(dtype, 2e-6)
@@ -156,7 +162,7 @@ def test_sums_have_full_precision(cpu, dtype, rows):
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=dtype_name)
 @pytest.mark.parametrize("rows", [2, 30])
-def test_special_values_stay_in_their_rows_and_columns(cpu, dtype, rows):
+def test_special_values_stay_in_their_rows_and_columns(device, dtype, rows):
     a, b = np.ones((rows, 37)), np.ones((37, 21))
     a[1, 36], b[36, 20] = np.nan, np.inf
     expected = np.full((rows, 21), 37.0)
@@ -167,13 +173,13 @@ def test_special_values_stay_in_their_rows_and_columns(cpu, dtype, rows):
 
 
 @pytest.mark.parametrize("dtype", [mx.bfloat16, mx.float32], ids=dtype_name)
-def test_subnormals_are_kept(cpu, dtype):
+def test_subnormals_are_kept(device, dtype):
     for left, right in [(2.0**-130, 1.0), (1.0, 2.0**-130), (2.0**-65, 2.0**-65)]:
         a, b = mx.full((60, 64), left, dtype), mx.full((64, 70), right, dtype)
         assert_is(mx.contiguous(a) @ mx.contiguous(b), np.full((60, 70), 2.0**-124), dtype)
 
 
-def test_views_are_not_copied(cpu):
+def test_views_are_not_copied(device):
     x, w = mx.arange(600.0).reshape(2, 3, 100), mx.arange(7000.0).reshape(70, 100)
     mx.eval(x, w)
     with wootz.profile() as run:
@@ -202,7 +208,7 @@ print(digest.hexdigest())
     assert len(digests) == 1
 
 
-def test_operators_and_promotion(cpu):
+def test_operators_and_promotion(device):
     a = mx.ones((2, 2), mx.int32)
     alias = a
     a @= mx.ones((2, 3), mx.float16)
@@ -215,7 +221,7 @@ def test_operators_and_promotion(cpu):
 
 @each_dtype
 @pytest.mark.parametrize("rows", [1, 7, 300])
-def test_gather_mm(cpu, dtype, rows):
+def test_gather_mm(device, dtype, rows):
     rng = np.random.default_rng(3)
     a, b = integers(rng, (6, 1, rows, 20), dtype), integers(rng, (2, 2, 20, 9), dtype)
     left, right = rng.integers(-6, 6, (5, 1)), rng.integers(0, 4, (6, 3)).astype(np.uint32)
@@ -232,8 +238,71 @@ def test_gather_mm(cpu, dtype, rows):
     )
 
 
+# (m, k, n), on both sides of what chooses a GPU's method, with aligned lines and without.
+GPU_SHAPES = [
+    (1, 4096, 520),
+    (1, 40000, 24),
+    (4, 2056, 1032),
+    (5, 2056, 1032),
+    (24, 1025, 1033),
+    (32, 1024, 1032),
+    (33, 72, 136),
+    (264, 520, 200),
+    (49, 24, 24),
+    (49, 25, 24),
+    (3000, 8, 32),
+    (1601, 1603, 1605),
+]
+
+
+@pytest.mark.parametrize("dtype", [mx.bfloat16, mx.float32], ids=dtype_name)
+@pytest.mark.parametrize("shape", GPU_SHAPES, ids=str)
+def test_each_gpu_method(gpu, dtype, shape):
+    m, k, n = shape
+    rng = np.random.default_rng(m)
+    a, b, c = (integers(rng, s, dtype) for s in [(m, k), (k, n), (n,)])
+    expected = a.astype(np.float32) @ b.astype(np.float32)
+    for left in LAYOUTS[:2]:
+        for right in LAYOUTS[:2]:
+            assert_is(left(a) @ right(b), expected, dtype)
+    assert_is(mx.addmm(from_numpy(c), from_numpy(a), transposed(b)), expected + wide(c), dtype)
+
+
+GPU_BATCHES = [
+    ((15, 48, 48), (15, 48, 48)),
+    ((300, 48, 47), (300, 47, 48)),
+    ((300, 17, 16), (300, 16, 33)),
+    ((16, 49, 48), (16, 48, 48)),
+    ((70000, 56, 8), (70000, 8, 8)),
+    ((30, 1, 192, 200), (2, 200, 208)),
+    ((2, 1, 3, 1, 2, 6, 5), (2, 1, 3, 1, 5, 7)),
+]
+
+
+@pytest.mark.parametrize("dtype", [mx.float16, mx.float32], ids=dtype_name)
+@pytest.mark.parametrize("shapes", GPU_BATCHES, ids=str)
+def test_each_gpu_method_for_batches(gpu, dtype, shapes):
+    rng = np.random.default_rng(9)
+    a, b = (integers(rng, shape, dtype) for shape in shapes)
+    expected = a.astype(np.float32) @ b.astype(np.float32)
+    assert_is(from_numpy(a) @ transposed(b), expected, dtype)
+
+
+@pytest.mark.parametrize("dtype", [mx.bfloat16, mx.float32], ids=dtype_name)
+@pytest.mark.parametrize("tokens", [2, 20, 700])
+@pytest.mark.parametrize("depth", [1024, 99])
+def test_gather_mm_of_experts(device, dtype, tokens, depth):
+    rng = np.random.default_rng(tokens)
+    x, w = integers(rng, (tokens, 1, 1, depth), dtype), integers(rng, (8, 136, depth), dtype)
+    picks = np.minimum(rng.geometric(0.3, (tokens, 2)), 7).astype(np.int32)
+    every = (wide(x[:, 0, 0]) @ wide(w).reshape(-1, depth).T).reshape(tokens, 8, 1, -1)
+    expected = every[np.arange(tokens)[:, None], picks]
+    result = mx.gather_mm(from_numpy(x), from_numpy(w).swapaxes(1, 2), None, mx.array(picks))
+    assert_is(result, expected, dtype)
+
+
 @each_dtype
-def test_segmented_mm(cpu, dtype):
+def test_segmented_mm(device, dtype):
     rng = np.random.default_rng(4)
     a, b = integers(rng, (19, 90), dtype), integers(rng, (90, 21), dtype)
     segments = [(0, 31), (31, 31), (20, 90), (90, 4)]
@@ -242,17 +311,19 @@ def test_segmented_mm(cpu, dtype):
     assert_is(result, expected.reshape(2, 2, 19, 21), dtype)
 
 
-def test_bad_indices_raise_at_eval(cpu):
+def test_bad_indices_raise_at_eval(device):
     a = mx.ones((2, 3, 3))
     for index in (mx.array([2]), mx.array([-3]), mx.array([2**64 - 1], mx.uint64)):
         with pytest.raises(IndexError, match="gather_mm"):
             mx.eval(mx.gather_mm(a, a, index))
+    with pytest.raises(IndexError, match="gather_mm"):
+        mx.eval(mx.gather_mm(a[0], a, None, mx.arange(20) // 9))
     with pytest.raises(IndexError, match="segmented_mm"):
         mx.eval(mx.segmented_mm(a[0], a[0], mx.array([0, 4])))
 
 
 @pytest.mark.parametrize("kind", [bool, np.float32])
-def test_block_masked_mm(cpu, kind):
+def test_block_masked_mm(device, kind):
     rng = np.random.default_rng(5)
     a, b = integers(rng, (2, 70, 40)), integers(rng, (40, 100))
     out, lhs, rhs = (rng.integers(0, 3, s).astype(kind) for s in [(3, 4), (2, 3, 2), (2, 4)])
@@ -292,7 +363,7 @@ EQUATIONS = {
 
 
 @pytest.mark.parametrize("equation", EQUATIONS)
-def test_einsum(cpu, equation):
+def test_einsum(device, equation):
     rng = np.random.default_rng(6)
     operands = [integers(rng, shape) for shape in EQUATIONS[equation]]
     assert_is(mx.einsum(equation, *map(mx.array, operands)), np.einsum(equation, *operands))
@@ -308,7 +379,7 @@ def test_einsum_path():
 
 
 @pytest.mark.parametrize("dtype", [mx.bfloat16, mx.float32, mx.complex64], ids=dtype_name)
-def test_tensordot_and_inner(cpu, dtype):
+def test_tensordot_and_inner(device, dtype):
     rng = np.random.default_rng(7)
     a, b = integers(rng, (5, 3, 4), dtype), integers(rng, (3, 4, 5, 4), dtype)
     x, y = from_numpy(a), from_numpy(b)

@@ -14,7 +14,7 @@ inline constexpr int kGroupingThreads = 1024;
 /// Indices that choose among `count` matrices, which are `stride` elements apart.
 struct Picks {
   enum class Type { int32, uint32, int64 };
-  const void* indices = nullptr;
+  void* indices = nullptr;
   Type type = Type::int32;
   long long count = 0;  ///< 0 if there are no indices.
   long long stride = 0;
@@ -98,13 +98,13 @@ struct Stacks {
   int items;
   int b_start;
   int c_start;
-  int a_item, a_pitch;
-  int b_item, b_pitch;
   Divisor down;    ///< The threads that share the rows of one product,
   Divisor across;  ///< and its columns.
   Sweep a;
   Sweep b;
   Sweep c;
+  int a_pitch;
+  int b_pitch;
 };
 
 /// Copies `lines` lines of `length` elements to the corner of a dense [padded_lines, packs] of

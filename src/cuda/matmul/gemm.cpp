@@ -1,0 +1,108 @@
+// Chooses how to multiply.
+
+#include "cuda/matmul/gemm.h"
+
+#include <algorithm>
+
+#include "cuda/matmul/knob.h"
+#include "cuda/matmul/layout.h"
+#include "cuda/matmul/methods.h"
+
+namespace wootz::cuda {
+namespace {
+
+// Up to this many rows, reading `b` takes longer than the arithmetic.
+constexpr int64_t kFewRows = 32;
+constexpr int64_t kFewestStacked = 16;
+
+bool is_indexed(const Gemm& gemm) {
+  return gemm.segmented || gemm.a.picks.count != 0 || gemm.b.picks.count != 0;
+}
+
+double work_of(const Gemm& gemm) { return 1.0 * gemm.items() * gemm.m * gemm.n * gemm.k; }
+
+// Each row of a tall `a` becomes an item, if `b` is so small that a tile would be mostly empty.
+void unstack_rows(Gemm& gemm) {
+  if (gemm.rank != 0 || gemm.m <= kMaxStackedSide || std::max(gemm.k, gemm.n) > knob("thin=", 24))
+    return;
+  for (Matrices* x : {&gemm.a, &gemm.c, &gemm.addend}) x->batch_strides[0] = x->row_stride;
+  gemm.b.batch_strides[0] = 0;
+  gemm.batch[0] = std::exchange(gemm.m, 1);
+  gemm.rank = 1;
+}
+
+bool suits_stacks(const Gemm& gemm) {
+  return gemm.rank == 1 && gemm.batch[0] >= kFewestStacked &&
+         std::max({gemm.m, gemm.n, gemm.k}) <= knob("side=", kMaxStackedSide);
+}
+
+// Whether short items are likely to pick the same matrix of `b`.
+bool suits_groups(const Gemm& gemm) {
+  const int64_t matrices = gemm.b.picks.count;
+  const int64_t rows = gemm.items() * gemm.m;
+  return matrices != 0 && matrices <= kGroupingThreads && gemm.m <= kFewRows && gemm.k > 1 &&
+         rows <= INT32_MAX / 2 &&
+         knob("group=", gemm.items() > 8 && 2 * gemm.items() > matrices) != 0;
+}
+
+bool suits_cublas(Dtype dtype, const Gemm& gemm) {
+  if (is_indexed(gemm)) return false;
+  if (const int64_t forced = knob("cublas=", -1); forced >= 0) return forced != 0;
+  // It takes one axis of a batch, and the others are calls.
+  const int64_t calls = gemm.items() / *std::ranges::max_element(gemm.batch);
+  if (calls > 1 && work_of(gemm) < 2e8 * calls) return false;
+  if (size_of(dtype) == 2) {
+    // Aligning costs a copy of each matrix.
+    const bool aligned =
+        has_aligned_factors(gemm, dtype) && gemm.k % 8 == 0 && gemm.n % 8 == 0 &&
+        (gemm.m % 8 == 0 || (gemm.a.column_stride == 1 && gemm.c.column_stride == 1));
+    if (aligned) return true;
+    return std::min(gemm.m, gemm.n) >= 512 && work_of(gemm) >= 4e9;
+  }
+  return gemm.m > kFewRows || (gemm.rank == 0 && (dtype != float32 || gemm.n * gemm.k < 1 << 20));
+}
+
+// One call for each place on all axes of the batch but the longest.
+void loop_over_cublas(Launcher& launcher, Dtype dtype, const Gemm& gemm) {
+  if (gemm.rank <= 1) return multiply_with_cublas(launcher, dtype, gemm);
+  const auto axis =
+      static_cast<int>(std::min_element(gemm.batch, gemm.batch + gemm.rank) - gemm.batch);
+  for (int64_t index = 0; index < gemm.batch[axis]; ++index) {
+    Gemm slice = gemm;
+    move_along(slice, axis, index, dtype);
+    remove_axis(slice, axis);
+    loop_over_cublas(launcher, dtype, slice);
+  }
+}
+
+}  // namespace
+
+void multiply(Launcher& launcher, Dtype dtype, Gemm gemm) {
+  if (gemm.beta == 0) gemm.addend = {};
+  if (gemm.rank == 1 && gemm.batch[0] == 1) remove_axis(gemm, 0);
+  if (!is_indexed(gemm)) {
+    stack_rows(gemm);
+    unstack_rows(gemm);
+    if (suits_stacks(gemm)) return multiply_stacks(launcher, dtype, gemm);
+  }
+  const bool grouped = suits_groups(gemm);
+  if (!grouped && gemm.n < gemm.m && gemm.n <= kFewRows) {
+    gemm = transposed(gemm);
+    stack_rows(gemm);
+  }
+
+  const std::optional<Lines> lines = lines_of(gemm.a, gemm.m, gemm.k);
+  const Memory a = lines && (lines->rows || !grouped)
+                       ? Memory()
+                       : make_rows_dense(launcher, dtype, gemm, gemm.a, gemm.m, gemm.k);
+  const Memory b = lines_of(gemm.b, gemm.k, gemm.n)
+                       ? Memory()
+                       : make_rows_dense(launcher, dtype, gemm, gemm.b, gemm.k, gemm.n);
+  if (grouped) return multiply_groups(launcher, dtype, gemm);
+  if (gemm.m <= knob("vectors=", kMaxVectors) && !gemm.segmented)
+    return multiply_vectors(launcher, dtype, gemm);
+  if (!suits_cublas(dtype, gemm)) return multiply_tiles(launcher, dtype, gemm);
+  loop_over_cublas(launcher, dtype, gemm.c.column_stride == 1 ? gemm : transposed(gemm));
+}
+
+}  // namespace wootz::cuda
