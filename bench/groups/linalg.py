@@ -48,20 +48,29 @@ def triangular_system(rng: Generator, shape: tuple[int, ...]) -> list[np.ndarray
     return [np.tril(definite(rng, shape)[0]), *normal(rng, shape)]
 
 
-def one(fill: Fill, most: float, aspect: int = 1) -> Draw:
-    """The work grows faster than the elements, so they are at most about `most`."""
+def capped(size: int, most: float, on_gpu: float) -> float:
+    """The work grows faster than the elements, so there is a most. A GPU's large size has its own."""
+    return on_gpu if 5e7 <= size <= 7e7 else most
 
+
+def one(fill: Fill, most: float, on_gpu: float, aspect: int = 1) -> Draw:
     def draw(rng: Generator, size: int) -> Problem:
-        n = max(2, round(math.sqrt(min(size, most * rng.uniform(0.8, 1.2)) / aspect)))
+        n = max(
+            2,
+            round(
+                math.sqrt(min(size, capped(size, most, on_gpu) * rng.uniform(0.8, 1.2)) / aspect)
+            ),
+        )
         return Problem(fill(rng, (aspect * n, n)), fill.__name__.replace("_", " "))
 
     return draw
 
 
-def many(fill: Fill, least: int, most: int) -> Draw:
+def many(fill: Fill, least: int, most: int, on_gpu: float) -> Draw:
     def draw(rng: Generator, size: int) -> Problem:
         n = int(rng.integers(least, most + 1))
-        return Problem(fill(rng, (math.ceil(min(size, 1e6) / n**2), n, n)), fill.__name__)
+        elements = min(size, capped(size, 1e6, on_gpu))
+        return Problem(fill(rng, (math.ceil(elements / n**2), n, n)), fill.__name__)
 
     return draw
 
@@ -100,12 +109,13 @@ def scipy_solve(package: str) -> list[Way]:
 def factor(key: str, title: str, draw: Draw, name: str, **options: Any) -> Row:
     if name in ("qr", "svd", "eigh"):
         options["accept"] = same_magnitudes
-    return Row(key, title, "linalg", draw, call(name), absolute=1e-4, cpu_only=True, **options)
+    return Row(key, title, "linalg", draw, call(name), absolute=1e-4, **options)
 
 
 TRIANGULAR_PEERS = {
     "numpy": scipy_solve("scipy.linalg"),
     "jax": scipy_solve("jax.scipy.linalg"),
+    "cupy": scipy_solve("cupyx.scipy.linalg"),
     "torch": ways(lambda torch, a, b: torch.linalg.solve_triangular(a, b, upper=False)),
 }
 
@@ -119,29 +129,32 @@ ROWS = [
         relative=1e-5,
     ),
     Row("cross", "cross products", "linalg", pairs_of_points, call("cross"), absolute=1e-6),
-    factor("cholesky", "cholesky", one(definite, 6e6), "cholesky"),
-    factor("solve", "solve, one right side", one(system, 6e6), "solve"),
-    factor("inv", "inv", one(regular, 3e6), "inv"),
+    factor("cholesky", "cholesky", one(definite, 6e6, 1.2e7), "cholesky"),
+    factor("solve", "solve, one right side", one(system, 6e6, 1.2e7), "solve"),
+    factor("inv", "inv", one(regular, 3e6, 6e6), "inv"),
     factor(
         "solve-triangular",
         "solve_triangular, n right sides",
-        one(triangular_system, 3e6),
+        one(triangular_system, 3e6, 9e6),
         "solve_triangular",
         peers=TRIANGULAR_PEERS,
     ),
-    factor("qr", "qr", one(normal, 2e6), "qr"),
-    factor("qr-tall", "qr, 50 times as tall as wide", one(normal, 2e6, 50), "qr"),
-    factor("eigh", "eigh", one(symmetric, 1e6), "eigh"),
-    factor("svd", "svd", one(normal, 6e5), "svd"),
-    factor("pinv", "pinv, 4 times as tall as wide", one(normal, 6e5, 4), "pinv"),
-    factor("eigvals", "eigvals", one(normal, 2e5), "eigvals", accept=same_eigenpairs),
-    factor("inv-tiny", "inv, matrices of 2 to 6 rows", many(regular, 2, 6), "inv"),
-    factor("det-tiny", "det, matrices of 2 to 6 rows", many(regular, 2, 6), "det"),
-    factor("svd-tiny", "svd, matrices of 2 to 6 rows", many(normal, 2, 6), "svd"),
+    factor("qr", "qr", one(normal, 2e6, 4e6), "qr"),
+    factor("qr-tall", "qr, 50 times as tall as wide", one(normal, 2e6, 6e6, 50), "qr"),
+    factor("eigh", "eigh", one(symmetric, 1e6, 3e6), "eigh"),
+    factor("svd", "svd", one(normal, 6e5, 1.2e6), "svd"),
+    factor("pinv", "pinv, 4 times as tall as wide", one(normal, 6e5, 2e6, 4), "pinv"),
+    factor("eigvals", "eigvals", one(normal, 2e5, 6e5), "eigvals", accept=same_eigenpairs),
+    factor("inv-tiny", "inv, matrices of 2 to 6 rows", many(regular, 2, 6, 1e7), "inv"),
+    factor("det-tiny", "det, matrices of 2 to 6 rows", many(regular, 2, 6, 1e7), "det"),
+    factor("svd-tiny", "svd, matrices of 2 to 6 rows", many(normal, 2, 6, 1e6), "svd"),
     factor(
-        "cholesky-small", "cholesky, matrices of 8 to 30 rows", many(definite, 8, 30), "cholesky"
+        "cholesky-small",
+        "cholesky, matrices of 8 to 30 rows",
+        many(definite, 8, 30, 2e7),
+        "cholesky",
     ),
-    factor("eigh-small", "eigh, matrices of 8 to 30 rows", many(symmetric, 8, 30), "eigh"),
-    factor("solve-batch", "solve, matrices of 40 to 120 rows", many(system, 40, 120), "solve"),
-    factor("qr-batch", "qr, matrices of 40 to 120 rows", many(normal, 40, 120), "qr"),
+    factor("eigh-small", "eigh, matrices of 8 to 30 rows", many(symmetric, 8, 30, 3e6), "eigh"),
+    factor("solve-batch", "solve, matrices of 40 to 120 rows", many(system, 40, 120, 2e7), "solve"),
+    factor("qr-batch", "qr, matrices of 40 to 120 rows", many(normal, 40, 120, 3e6), "qr"),
 ]

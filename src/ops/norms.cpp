@@ -115,13 +115,12 @@ array norm(const array& a, int axis, bool keepdims, Where s) {
 }
 
 array cross(const array& a, const array& b, int axis, Where s) {
-  // The composition passes over interleaved points three times, and the CPU's routine once.
-  const Stream stream = to_stream(s);
-  if (stream.device.type == Device::cpu && a.shape() == b.shape() && a.dtype() == b.dtype() &&
+  // The composition passes over interleaved points three times, and the routine once.
+  if (a.shape() == b.shape() && a.dtype() == b.dtype() &&
       (a.dtype() == float32 || a.dtype() == float64) &&
       checked_axis("linalg.cross", axis, a.ndim()) == a.ndim() - 1 && a.shape(-1) == 3) {
     return make_array("linalg.cross", routine("linalg.cross", Factor{Factor::Kind::cross}, 0b11),
-                      a.shape(), a.dtype(), stream, a, b);
+                      a.shape(), a.dtype(), to_stream(s), a, b);
   }
   const std::vector<array> x = components(a, axis, s);
   const std::vector<array> y = components(b, axis, s);

@@ -24,12 +24,20 @@ SQUARES = [
     (2, 75, 75),
     (301, 301),
 ]
-OBLONGS = [(5, 1), (1, 5), (21, 7, 3), (21, 2, 6), (130, 45), (2, 40, 101)]
+OBLONGS = [(5, 1), (1, 5), (131, 7, 3), (131, 2, 6), (130, 45), (2, 40, 101)]
+# For the GPU alone: a block's workspace in global memory, and the libraries.
+BEYOND_SHARED_MEMORY = [(12, 250, 250), (2, 330, 330), (700, 90), (2, 90, 700)]
 each_type = pytest.mark.parametrize("dtype", TYPES, ids=lambda t: t.__name__)
 each_square = pytest.mark.parametrize("shape", SQUARES, ids=str)
 each_shape = pytest.mark.parametrize("shape", [*SQUARES[:-1], (150, 150), *OBLONGS], ids=str)
-# Both ways of running: in the lanes of vectors, and one matrix at a time.
-each_way = pytest.mark.parametrize("shape", [(9, 4, 4), (9, 70, 70)], ids=str)
+
+
+@pytest.fixture(params=[(130, 4, 4), (9, 70, 70), None], ids=str)
+def way(request, device):
+    """A shape for each way of running: in lanes or threads, in a block, and in the libraries."""
+    if request.param is None and device == mx.cpu:
+        pytest.skip("The CPU has two ways.")
+    return request.param or (6, 400, 400)
 
 
 def draw(shape, dtype=np.float32, seed=0):
@@ -88,8 +96,7 @@ def test_norms(device, dtype, keepdims):
     cases = [(None, None), (None, 1), (None, (2, 0)), ("fro", (0, 1))]
     cases += [(order, axis) for order in (0, 1, 2, 3, 0.5, np.inf, -np.inf) for axis in (0, -1)]
     cases += [(order, axes) for order in (1, -1, np.inf, -np.inf) for axes in ((1, 2), (-1, 0))]
-    if device == mx.cpu:
-        cases += [(order, axes) for order in (2, -2, "nuc") for axes in ((0, 1), (2, 0), (2, 1))]
+    cases += [(order, axes) for order in (2, -2, "nuc") for axes in ((0, 1), (2, 0), (2, 1))]
     for order, axis in cases:
         result = np.array(la.norm(from_numpy(x), order, axis, keepdims))
         assert result.dtype == x.real.dtype
@@ -118,7 +125,7 @@ def test_cross(device):
 @each_type
 @each_square
 @pytest.mark.parametrize("upper", [False, True])
-def test_cholesky(cpu, shape, dtype, upper):
+def test_cholesky(device, shape, dtype, upper):
     x = definite(shape, dtype)
     factor = la.cholesky(from_numpy(poisoned(x, upper)), upper)
     lower = np.linalg.cholesky(wide(x))
@@ -128,7 +135,7 @@ def test_cholesky(cpu, shape, dtype, upper):
 
 @each_type
 @each_shape
-def test_lu(cpu, shape, dtype):
+def test_lu(device, shape, dtype):
     x = draw(shape, dtype)
     places, lower, upper = map(np.array, la.lu(from_numpy(x)))
     assert places.dtype == np.uint32
@@ -147,7 +154,7 @@ def test_lu(cpu, shape, dtype):
 
 @each_type
 @each_square
-def test_inverse_solve_and_determinant(cpu, shape, dtype):
+def test_inverse_solve_and_determinant(device, shape, dtype):
     x = regular(shape, dtype)
     a = from_numpy(x)
     inverse = np.linalg.inv(wide(x))
@@ -163,7 +170,7 @@ def test_inverse_solve_and_determinant(cpu, shape, dtype):
 @each_type
 @each_square
 @pytest.mark.parametrize("upper", [False, True])
-def test_triangles(cpu, shape, dtype, upper):
+def test_triangles(device, shape, dtype, upper):
     x = regular(shape, dtype)[..., ::-1, :]
     a = from_numpy(poisoned(x, upper))
     inverse = np.linalg.inv(wide(triangle(x, upper)))
@@ -175,7 +182,7 @@ def test_triangles(cpu, shape, dtype, upper):
 
 @each_type
 @each_shape
-def test_qr(cpu, shape, dtype):
+def test_qr(device, shape, dtype):
     x = draw(shape, dtype)
     q, r = la.qr(from_numpy(x))
     assert_orthonormal(q, dtype)
@@ -198,14 +205,14 @@ def check_svd(x):
 
 @each_type
 @each_shape
-def test_svd_and_pinv(cpu, shape, dtype):
+def test_svd_and_pinv(device, shape, dtype):
     check_svd(draw(shape, dtype))
     x = draw(shape, dtype) / max(shape[-2:]) ** 0.5 + 5 * np.eye(*shape[-2:], dtype=dtype)
     assert_near(la.pinv(from_numpy(x)), np.linalg.pinv(wide(x)), dtype)
 
 
 @pytest.mark.parametrize("rows", [10_000, 900_000])
-def test_pinv_of_very_tall_matrices(cpu, rows):
+def test_pinv_of_very_tall_matrices(device, rows):
     x = draw((rows, 2)) * np.float32([1, 100])
     assert np.abs(wide(la.pinv(mx.array(x))) @ x - np.eye(2)).max() < 1e-2
     errors = wide(la.pinv(mx.full((rows, 2), 0.1))) * (0.2 * rows) - 1  # The rank is 1.
@@ -224,14 +231,14 @@ def check_eigh(x, uplo="L"):
 @each_type
 @pytest.mark.parametrize("shape", [*SQUARES[:-1], (150, 150)], ids=str)
 @pytest.mark.parametrize("uplo", "LU")
-def test_eigh(cpu, shape, dtype, uplo):
+def test_eigh(device, shape, dtype, uplo):
     x = draw(shape, dtype)
     check_eigh(x + adjoint(x), uplo)
 
 
 @each_type
-@pytest.mark.parametrize("shape", [(1, 1), (11, 4, 4), (140, 140)], ids=str)
-def test_eig(cpu, shape, dtype):
+@pytest.mark.parametrize("shape", [(1, 1), (131, 4, 4), (3, 45, 45), (140, 140)], ids=str)
+def test_eig(device, shape, dtype):
     x = draw(shape, dtype)
     values, vectors = la.eig(from_numpy(x))
     assert values.dtype == vectors.dtype == mx.complex64
@@ -243,12 +250,51 @@ def test_eig(cpu, shape, dtype):
     assert distances.min(-1).max() < 1e-3
 
 
-@each_way
+@each_type
+@pytest.mark.parametrize("shape", BEYOND_SHARED_MEMORY, ids=str)
+def test_large_matrices(device, shape, dtype):
+    if device == mx.cpu:
+        pytest.skip("These sizes are no thresholds of the CPU's.")
+    test_lu(device, shape, dtype)
+    test_qr(device, shape, dtype)
+    test_svd_and_pinv(device, shape, dtype)
+    if shape == (2, 330, 330):
+        test_eig(device, shape, dtype)
+    if shape[-1] == shape[-2]:
+        test_inverse_solve_and_determinant(device, shape, dtype)
+        for upper in (False, True):
+            test_cholesky(device, shape, dtype, upper)
+            test_triangles(device, shape, dtype, upper)
+            test_eigh(device, shape, dtype, "LU"[upper])
+
+
+@pytest.mark.parametrize("count", [1, 130])
+def test_eig_of_hard_matrices(device, count):
+    cycle = np.roll(np.eye(5), 1, 0)
+    jordan = np.eye(5, k=1) + np.eye(5)
+    grades = 100.0 ** np.arange(5)
+    for x in [np.zeros((5, 5)), np.ones((5, 5)), cycle, jordan, jordan.T, draw((5, 5)) * 1e30]:
+        values, vectors = map(wide, la.eig(mx.array(np.tile(x, (count, 1, 1)), mx.float32)))
+        assert np.abs(x @ vectors - vectors * values[:, None]).max() <= 1e-5 * np.abs(x).max()
+        assert (np.sort(values) == np.sort(values.conj())).all()
+    x = draw((count, 5, 5))
+    graded = la.eigvals(mx.array(x * grades / grades[:, None], mx.float32))
+    assert_near(np.sort(np.abs(wide(graded))), np.sort(np.abs(np.linalg.eigvals(x))), "f", 1000)
+
+
+def test_cholesky_allows_a_last_pivot_of_zero(way):
+    x = np.eye(way[-1], dtype=np.float32)
+    x[-1, -1] = 0
+    assert (np.array(la.cholesky(mx.broadcast_to(mx.array(x), way))) == x).all()
+    with pytest.raises(RuntimeError, match="The matrix is not positive definite"):
+        mx.eval(la.cholesky(mx.array(2 * x - np.eye(way[-1], dtype=np.float32))))
+
+
 @pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
-def test_low_ranks_and_extreme_scales(cpu, shape, scale):
-    column = draw((*shape[:-1], 1))
+def test_low_ranks_and_extreme_scales(way, scale):
+    column = draw((*way[:-1], 1))
     x = column * adjoint(column) * np.float32(scale)
-    x[1], x[2], x[3] = 0, scale, np.eye(shape[-1]) * scale
+    x[1], x[2], x[3] = 0, scale, np.eye(way[-1]) * scale
     check_svd(x)
     check_eigh(x)
     q, r = la.qr(from_numpy(x))
@@ -257,7 +303,7 @@ def test_low_ranks_and_extreme_scales(cpu, shape, scale):
     assert_near(la.pinv(from_numpy(x)), np.linalg.pinv(wide(x), 1e-5), np.float32)
 
 
-def test_determinants_at_the_ends_of_the_range(cpu):
+def test_determinants_at_the_ends_of_the_range(device):
     a = from_numpy(np.diag([1e300, 1e300, -1e-300, 1e-300]))
     assert la.det(a).item() == pytest.approx(-1)
     assert [x.item() for x in la.slogdet(a * 1e5)] == pytest.approx([-1, np.log(1e20)])
@@ -266,11 +312,10 @@ def test_determinants_at_the_ends_of_the_range(cpu):
     assert la.det(mx.eye(2, dtype=mx.float16)).dtype == mx.float16
 
 
-@each_way
-def test_a_singular_or_indefinite_matrix_is_named(cpu, shape):
-    x = definite(shape)
+def test_a_singular_or_indefinite_matrix_is_named(way):
+    x = definite(way)
     x[5, :, 2] = x[5, 2] = 0
-    a, b = mx.array(x), mx.ones(shape[-1])
+    a, b = mx.array(x), mx.ones(way[-1])
     for result in [la.inv(a), la.tri_inv(a), la.solve(a, b), la.solve_triangular(a, b)]:
         with pytest.raises(RuntimeError, match="Matrix 5 of the batch is singular"):
             mx.eval(result)
@@ -280,11 +325,10 @@ def test_a_singular_or_indefinite_matrix_is_named(cpu, shape):
     assert mx.isfinite(la.lu_factor(a)[0]).all().item()
 
 
-@each_way
 @each_type
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_values_that_are_not_finite(cpu, shape, dtype, value):
-    x = definite(shape, dtype)
+def test_values_that_are_not_finite(way, dtype, value):
+    x = definite(way, dtype)
     x[5, 1, 0] = value
     a = from_numpy(x)
     for op in [la.svd, la.pinv, la.eig, la.eigvals, la.eigh, la.eigvalsh]:
@@ -294,11 +338,11 @@ def test_values_that_are_not_finite(cpu, shape, dtype, value):
     if np.isnan(value):
         results += [la.inv(a), la.cholesky(a), la.tri_inv(a)]
     for result in results:
-        finite = np.isfinite(np.array(result)).reshape(9, -1).all(1)
-        assert finite.tolist() == [index != 5 for index in range(9)]
+        finite = np.isfinite(np.array(result)).reshape(len(x), -1).all(1)
+        assert finite.tolist() == [index != 5 for index in range(len(x))]
 
 
-def test_empty_matrices(cpu):
+def test_empty_matrices(device):
     for a in [mx.zeros((0, 0)), mx.zeros((2, 0, 0)), mx.zeros((0, 3, 3))]:
         for result in [la.inv(a), la.cholesky(a), la.pinv(a), la.solve(a, a), la.eig(a)[1]]:
             assert np.array(result).shape == a.shape
@@ -309,7 +353,7 @@ def test_empty_matrices(cpu):
     assert [x.shape for x in la.qr(a)] == [(2, 0), (0, 0)]
 
 
-def test_views_as_inputs(cpu):
+def test_views_as_inputs(device):
     x = regular((2, 40, 40))
     assert_near(
         la.inv(mx.array(x).T.swapaxes(0, 2)[::-1, ::-1]), la.inv(mx.array(x[::-1, ::-1])), "f"
@@ -338,9 +382,9 @@ def test_bad_arguments(call, message):
         call(mx.ones((2, 3)))
 
 
-def test_threads_may_factor_at_once(cpu):
+def test_threads_may_factor_at_once(device):
     def values(seed):
-        return la.svd(mx.array(draw((40, 40), seed=seed % 4)), stream=mx.cpu)[0].tolist()
+        return la.svd(mx.array(draw((40, 40), seed=seed % 4)), stream=device)[0].tolist()
 
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         assert list(pool.map(values, range(40))) == [values(seed) for seed in range(4)] * 10

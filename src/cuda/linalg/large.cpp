@@ -1,0 +1,289 @@
+// Factors one large matrix with the libraries. They want columns and overwrite their input, so the
+// copy that must be made anyway is the one that transposes.
+
+#include "cuda/linalg/glue.h"
+#include "cuda/linalg/solver.h"
+
+namespace wootz::cuda::factoring {
+namespace {
+
+Strided by_rows(void* data, int64_t columns) { return {data, columns, 1}; }
+
+// A column-major matrix in scratch memory.
+struct Columns : Strided {
+  Columns(Launcher& launcher, int64_t element_bytes, int64_t rows, int64_t columns)
+      : Strided{nullptr, 1, rows},
+        memory(rows * columns > 0 ? launcher.scratch(rows * columns * element_bytes) : Memory()) {
+    data = memory.data();
+  }
+
+  Memory memory;
+};
+
+class Large {
+ public:
+  Large(const Job& job, int64_t index)
+      : job_(job),
+        element_(job.element),
+        index_(index),
+        m_(job.m),
+        n_(job.n),
+        k_(job.order()),
+        a_(by_rows(advance(job.a, index * m_ * n_ * element_.bytes), n_)),
+        glue_(job.launcher),
+        solver_(job.launcher, element_) {}
+
+  void run() const {
+    switch (job_.work.kind) {
+      case Kind::cholesky:
+        return cholesky();
+      case Kind::lu:
+        return lu();
+      case Kind::determinant:
+      case Kind::log_determinant:
+        return determinant();
+      case Kind::inverse:
+      case Kind::solve:
+        return solve();
+      case Kind::triangular_inverse:
+      case Kind::triangular_solve:
+        return triangular_solve();
+      case Kind::qr:
+        return qr();
+      case Kind::svd:
+        return element_.type == CUDA_R_64F ? svd_by_rotations() : svd_by_squares();
+      case Kind::eigh:
+        return eigh();
+      case Kind::eig:
+        return eig();
+      case Kind::cross:
+        break;
+    }
+  }
+
+ private:
+  struct Factors {
+    Columns lu;
+    Columns pivots;
+  };
+
+  // This matrix's part of a result that has so many bytes for each.
+  void* part(int which, int64_t bytes) const {
+    return advance(job_.output, job_.work.offsets[which] + index_ * bytes);
+  }
+  void* values() const { return part(0, k_ * element_.real().bytes); }
+  Strided result(int which, int64_t rows, int64_t columns) const {
+    return by_rows(part(which, rows * columns * element_.bytes), columns);
+  }
+  Columns scratch(int64_t rows, int64_t columns = 1) const {
+    return {job_.launcher, element_.bytes, rows, columns};
+  }
+  template <class T>
+  Columns list(int64_t length) const {
+    return {job_.launcher, sizeof(T), length, 1};
+  }
+
+  void move(const Move& move) const { glue_.move(element_, element_, move); }
+
+  // The libraries may never return from a matrix that is not finite.
+  Move checked(Move move) const {
+    move.fault = job_.fault();
+    move.index = index_;
+    return move;
+  }
+
+  void check_diagonal(void* a) const {
+    glue_.call("check_diagonal", &element_, n_, a, n_, job_.fault(), index_);
+  }
+
+  void check_convergence(const Solver& solver) const {
+    glue_.call("check_convergence", nullptr, 1, solver.info(), job_.fault(), index_);
+  }
+
+  // The upper factor is the transpose of the lower one of the transpose, so it is found in place.
+  void cholesky() const {
+    const bool upper = job_.work.upper;
+    const Strided output = result(0, n_, n_);
+    const Strided a = upper ? a_.transposed() : a_;
+    const bool direct = tuning("LA_UPPER", 0);
+    const Columns spare = scratch(upper || direct ? 0 : n_, n_);
+    const Strided factor = upper ? output.transposed() : direct ? output : spare;
+    move({a, factor, n_, n_, Part::lower});
+    solver_.cholesky(n_, factor.data);
+    glue_.call("check_definite", &element_, 1, solver_.info(), a, factor, n_, job_.fault(), index_);
+    if (!direct) move({factor, upper ? factor : output, n_, n_, Part::lower});
+  }
+
+  Factors factor() const {
+    Factors factors{scratch(m_, n_), list<int64_t>(k_)};
+    move({a_, factors.lu, m_, n_});
+    solver_.lu(m_, n_, factors.lu.data, factors.pivots.data);
+    return factors;
+  }
+
+  void trace_swaps(const Factors& factors, void* swaps, void* places) const {
+    glue_.call("trace_swaps", nullptr, m_, factors.pivots.data, k_, m_, swaps, places);
+  }
+
+  void lu() const {
+    const Factors factors = factor();
+    move({factors.lu, result(0, m_, n_), m_, n_});
+    trace_swaps(factors, part(1, k_ * 4), part(2, m_ * 4));
+  }
+
+  void determinant() const {
+    const Factors factors = factor();
+    const bool logarithm = job_.work.kind == Kind::log_determinant;
+    glue_.call("multiply_pivots", &element_, 1, factors.lu.data, factors.pivots.data, n_,
+               part(0, element_.bytes), logarithm ? part(1, element_.real().bytes) : nullptr);
+  }
+
+  // Copies the right side, or writes the identity, to the result.
+  void* start_solution(void* places) const {
+    const int64_t sides = job_.sides;
+    const Strided x = result(0, n_, sides);
+    move({.from = by_rows(advance(job_.b, index_ * n_ * sides * element_.bytes), sides),
+          .to = x,
+          .rows = n_,
+          .columns = sides,
+          .places = static_cast<unsigned*>(places)});
+    return x.data;
+  }
+
+  void solve() const {
+    const Factors factors = factor();
+    const Columns places = list<unsigned>(n_);
+    check_diagonal(factors.lu.data);
+    trace_swaps(factors, nullptr, places.data);
+    void* const x = start_solution(places.data);
+    solver_.substitute({.data = factors.lu.data, .upper = false, .by_rows = false, .unit = true},
+                       n_, x, job_.sides);
+    solver_.substitute({.data = factors.lu.data, .upper = true, .by_rows = false}, n_, x,
+                       job_.sides);
+  }
+
+  void triangular_solve() const {
+    const bool upper = job_.work.upper;
+    void* const x = start_solution(nullptr);
+    solver_.substitute({.data = a_.data, .upper = upper, .by_rows = true}, n_, x, job_.sides);
+    check_diagonal(a_.data);
+    if (job_.work.kind == Kind::triangular_inverse) {
+      move({by_rows(x, n_), by_rows(x, n_), n_, n_, upper ? Part::upper : Part::lower});
+    }
+  }
+
+  void qr() const {
+    const Columns x = scratch(m_, n_);
+    const Columns taus = scratch(k_);
+    move({a_, x, m_, n_});
+    solver_.qr(m_, n_, x.data, taus.data);
+    move({x, result(1, k_, n_), k_, n_, Part::upper});
+    solver_.accumulate(m_, k_, k_, x.data, taus.data);
+    move({x, result(0, m_, k_), m_, k_});
+  }
+
+  void svd_by_rotations() const {
+    const bool thin = job_.work.vectors != Factor::Vectors::full;
+    const int64_t left = thin ? k_ : m_;
+    const int64_t right = thin ? k_ : n_;
+    const Columns x = scratch(m_, n_);
+    const Columns u = scratch(m_, left);
+    const Columns v = scratch(n_, right);
+    move(checked({a_, x, m_, n_}));
+    solver_.svd(m_, n_, x.data, values(), u.data, v.data, job_.vectors() > 0, thin);
+    check_convergence(solver_);
+    if (job_.vectors() == 0) return;
+    move({u, result(1, m_, left), m_, left});
+    move({v.transposed(), result(2, right, n_), right, n_});
+  }
+
+  // For X, the matrix or its transpose if that is taller, the eigenvectors W of X^H X in double
+  // precision are singular vectors to within 10^-8 of the greatest value, which is less than the
+  // input's rounding. X W has orthogonal columns, and their QR factors complete them to a basis.
+  void svd_by_squares() const {
+    Launcher& launcher = job_.launcher;
+    const Element doubled = element_.doubled();
+    const Solver precise(launcher, doubled);
+    const bool wide = m_ < n_;
+    const int64_t rows = std::max(m_, n_);
+    const int64_t vectors = job_.vectors();
+    const Columns x(launcher, doubled.bytes, rows, k_);
+    const Columns w(launcher, doubled.bytes, k_, k_);
+    const Columns squares = list<double>(k_);
+    const Columns factors = list<double>(k_);
+    glue_.move(element_, doubled, checked({wide ? a_.transposed() : a_, x, rows, k_}));
+    precise.negated_gram(rows, k_, x.data, w.data);
+    precise.eigh(k_, w.data, squares.data, vectors > 0);
+    check_convergence(precise);
+    glue_.call("take_roots", nullptr, k_, squares.data, k_, values(), factors.data);
+    if (vectors == 0) return;
+
+    const Strided longer = wide ? result(2, vectors, rows).transposed() : result(1, rows, vectors);
+    const Strided shorter = wide ? result(1, k_, k_) : result(2, k_, k_).transposed();
+    const Columns images(launcher, doubled.bytes, rows, k_);
+    precise.multiply(rows, k_, x.data, w.data, images.data);
+    Move scaled{.from = images, .to = longer, .rows = rows, .columns = k_};
+    scaled.factors = static_cast<double*>(factors.data);
+    Move adjoint{.from = w, .to = shorter, .rows = k_, .columns = k_, .conjugates = true};
+    if (job_.work.vectors == Factor::Vectors::thin) {
+      glue_.move(doubled, element_, scaled);
+    } else {
+      const Columns q = scratch(rows, rows);
+      const Columns taus = scratch(k_);
+      scaled.to = q;
+      glue_.move(doubled, element_, scaled);
+      solver_.qr(rows, k_, q.data, taus.data);
+      glue_.call("take_signs", &element_, k_, q.data, rows, k_, factors.data);
+      adjoint.factors = scaled.factors;
+      solver_.accumulate(rows, rows, k_, q.data, taus.data);
+      move({q, longer, rows, rows});
+    }
+    glue_.move(doubled, element_, adjoint);
+  }
+
+  void eigh() const {
+    const bool upper = job_.work.upper;
+    const Columns x = scratch(n_, n_);
+    move(checked({upper ? a_.transposed() : a_, x, n_, n_, Part::lower, upper}));
+    solver_.eigh(n_, x.data, values(), job_.vectors() > 0);
+    check_convergence(solver_);
+    if (job_.vectors() > 0) move({x, result(1, n_, n_), n_, n_});
+  }
+
+  void eig() const {
+    constexpr int64_t kComplexBytes = 8;
+    const int64_t vectors = job_.vectors();
+    void* const values = part(0, n_ * kComplexBytes);
+    const Columns x = scratch(n_, n_);
+    const Columns parts = scratch(2 * n_);
+    const Columns columns = scratch(n_, vectors);
+    move(checked({a_, x, n_, n_}));
+    solver_.eig(n_, x.data, element_.is_complex() ? values : parts.data, columns.data);
+    check_convergence(solver_);
+    if (!element_.is_complex()) {
+      glue_.call("join_pairs", &element_, std::max(n_, n_ * vectors), parts.data, columns.data, n_,
+                 values, vectors > 0 ? part(1, n_ * n_ * kComplexBytes) : nullptr);
+    } else if (vectors > 0) {
+      move({columns, result(1, n_, n_), n_, n_});
+    }
+  }
+
+  const Job& job_;
+  Element element_;
+  int64_t index_;
+  int64_t m_;
+  int64_t n_;
+  int64_t k_;
+  Strided a_;
+  Glue glue_;
+  Solver solver_;
+};
+
+}  // namespace
+
+void run_in_libraries(const Job& job) {
+  const int64_t count = job.launcher.dry() ? 1 : job.count;
+  for (int64_t index = 0; index < count; ++index) Large(job, index).run();
+}
+
+}  // namespace wootz::cuda::factoring

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "cuda/linalg/job.h"
+
+namespace wootz::cuda::factoring {
+
+/// cuSOLVER's and cuBLAS's routines on dense column-major matrices, enqueued on the launcher's
+/// stream. They do nothing in a dry run.
+class Solver {
+ public:
+  Solver(Launcher& launcher, const Element& element);
+
+  /// In device memory: the last routine's status, as LAPACK defines it.
+  void* info() const { return info_.data(); }
+
+  /// Of the lower triangle.
+  void cholesky(int64_t n, void* a) const;
+  /// The pivots are of 64 bits and count from 1.
+  void lu(int64_t m, int64_t n, void* a, void* pivots) const;
+
+  struct Triangle {
+    void* data;
+    bool upper;
+    bool by_rows;
+    bool unit = false;  ///< Whether the diagonal stands for ones.
+  };
+  /// Solves in place for a row-major `x`.
+  void substitute(const Triangle& a, int64_t n, void* x, int64_t sides) const;
+
+  /// Leaves R and the reflections.
+  void qr(int64_t m, int64_t n, void* a, void* taus) const;
+  /// Replaces k reflections by the first n columns of their product.
+  void accumulate(int64_t m, int64_t n, int64_t k, void* a, void* taus) const;
+
+  /// Of the lower triangle. The vectors replace the matrix.
+  void eigh(int64_t n, void* a, void* values, bool vectors) const;
+  /// `vectors` may be null. Real matrices give their results in LAPACK's parts.
+  void eig(int64_t n, void* a, void* values, void* vectors) const;
+  /// For float64. `u` and `v` have min(m, n) columns if `thin`.
+  void svd(int64_t m, int64_t n, void* a, void* values, void* u, void* v, bool vectors,
+           bool thin) const;
+
+  /// In double precision, for an m by n `a`: `product` = -a^H a, or a b for a square `b`.
+  void negated_gram(int64_t m, int64_t n, void* a, void* product) const;
+  void multiply(int64_t m, int64_t n, void* a, void* b, void* product) const;
+
+ private:
+  Launcher& launcher_;
+  Element element_;
+  Memory info_;
+};
+
+}  // namespace wootz::cuda::factoring
