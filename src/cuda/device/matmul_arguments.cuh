@@ -78,12 +78,12 @@ struct Grouping {
 };
 
 /// How a block moves small matrices to or from shared memory. Each thread keeps one place in a
-/// line, so a step costs only additions.
+/// line, so a step costs only additions. Offsets count from the block's first item.
 struct Sweep {
   struct Steps {
-    long long item;
-    long long line;
-    long long place;
+    int item;
+    int line;
+    int place;
   };
   Divisor length;
   Divisor lines_per_pass;
@@ -103,6 +103,7 @@ struct Stacks {
   Sweep a;
   Sweep b;
   Sweep c;
+  Sweep::Steps addend;
   int a_pitch;
   int b_pitch;
 };

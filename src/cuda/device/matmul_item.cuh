@@ -51,7 +51,8 @@ struct Fetch {
     const auto* vectors = reinterpret_cast<const uint4*>(aligned ? address : address & ~15ULL);
     low = high = {};
     if (valid > 0) low = __ldg(vectors);
-    if (skip != 0 && valid > static_cast<int>((16 - skip) / sizeof(T))) high = __ldg(vectors + 1);
+    if ((skip != 0) & (valid > static_cast<int>((16 - skip) / sizeof(T))))
+      high = __ldg(vectors + 1);
   }
 
   /// Elements from number `valid` on are 0.
@@ -82,45 +83,76 @@ struct Fetch {
 /// A count of what remains, where more than any block takes at a step is as good as all.
 inline int remaining(int64_t count) { return static_cast<int>(min(count, int64_t{1} << 30)); }
 
-/// An item's place along each axis of the batch.
-struct BatchIndex {
-  __forceinline__ BatchIndex(const Gemm& gemm, int64_t item) : along{item} {
-#pragma unroll
-    for (int axis = 1; axis < kMaxBatchAxes; ++axis) {
-      if (axis >= gemm.rank) break;
-      along[axis] = along[axis - 1] / gemm.batch[axis - 1];
-      along[axis - 1] -= along[axis] * gemm.batch[axis - 1];
+/// Where an item's matrices are. Without `batched`, there is one item and no picks.
+template <bool batched = true>
+class Item {
+ public:
+  __forceinline__ Item(const Gemm& gemm, int64_t number)
+      : gemm_(gemm), number_(batched ? number : 0) {
+    if constexpr (batched) {
+      int axis = 0;
+#pragma unroll 1
+      for (; axis + 1 < gemm.rank; ++axis) {
+        const int64_t above = number / gemm.batch[axis];
+        move(axis, number - above * gemm.batch[axis]);
+        number = above;
+      }
+      move(axis, number);
     }
   }
 
-  __forceinline__ int64_t offset(const Matrices& matrices) const {
-    int64_t sum = 0;
-#pragma unroll
-    for (int axis = 0; axis < kMaxBatchAxes; ++axis)
-      sum += along[axis] * matrices.batch_strides[axis];
-    return sum;
+  template <class T>
+  __forceinline__ const T* a() const {
+    return factor<T>(gemm_.a, a_);
+  }
+  template <class T>
+  __forceinline__ const T* b() const {
+    return factor<T>(gemm_.b, b_);
+  }
+  template <class T>
+  __forceinline__ T* c() const {
+    return static_cast<T*>(gemm_.c.data) + c_;
+  }
+  template <class T>
+  __forceinline__ const T* addend() const {
+    return static_cast<const T*>(gemm_.addend.data) + addend_;
+  }
+  /// The number of the matrix of `b` that it picks.
+  __forceinline__ int64_t pick() const { return pick(gemm_.b.picks, b_); }
+  /// Where its sums for this block's part of k start.
+  __forceinline__ int64_t part() const {
+    return (blockIdx.y * (batched ? gemm_.items() : 1) + number_) * gemm_.m * gemm_.n;
   }
 
-  /// The number of the matrix that its index picks. A bad one is reported, and picks the first.
-  __forceinline__ int64_t pick(const Matrices& matrices, Fault* fault) const {
-    const Picks& picks = matrices.picks;
-    const int64_t at = offset(matrices);
-    const int64_t index = picks.type == Picks::Type::int64
-                              ? static_cast<const int64_t*>(picks.indices)[at]
-                          : picks.type == Picks::Type::int32
-                              ? int64_t{static_cast<const int32_t*>(picks.indices)[at]}
-                              : int64_t{static_cast<const uint32_t*>(picks.indices)[at]};
-    return max(wrap_index(index, picks.count, fault), int64_t{0});
+ private:
+  __forceinline__ void move(int axis, int64_t count) {
+    a_ += count * gemm_.a.batch_strides[axis];
+    b_ += count * gemm_.b.batch_strides[axis];
+    c_ += count * gemm_.c.batch_strides[axis];
+    addend_ += count * gemm_.addend.batch_strides[axis];
+  }
+
+  // A bad index is reported, and picks the first matrix.
+  __forceinline__ int64_t pick(const Picks& picks, int64_t at) const {
+    const int64_t word = picks.type == Picks::Type::int64
+                             ? static_cast<const int64_t*>(picks.indices)[at]
+                             : static_cast<const int32_t*>(picks.indices)[at];
+    const int64_t index = picks.type == Picks::Type::uint32 ? word & 0xffffffff : word;
+    return max(wrap_index(index, picks.count, gemm_.fault), int64_t{0});
   }
 
   template <class T>
-  __forceinline__ const T* factor(const Matrices& matrices, Fault* fault) const {
-    return static_cast<const T*>(matrices.data) +
-           (matrices.picks.count == 0 ? offset(matrices)
-                                      : pick(matrices, fault) * matrices.picks.stride);
+  __forceinline__ const T* factor(const Matrices& x, int64_t at) const {
+    if (batched && x.picks.count != 0) at = pick(x.picks, at) * x.picks.stride;
+    return static_cast<const T*>(x.data) + at;
   }
 
-  int64_t along[kMaxBatchAxes];
+  const Gemm& gemm_;
+  int64_t number_;
+  int64_t a_ = 0;
+  int64_t b_ = 0;
+  int64_t c_ = 0;
+  int64_t addend_ = 0;
 };
 
 /// Scales a sum, adds the addend and rounds once.
@@ -144,14 +176,13 @@ struct Epilogue {
 template <class T>
 class Results {
  public:
-  __forceinline__ Results(const Gemm& gemm, const BatchIndex& index, int64_t item, void* parts)
+  template <bool batched>
+  __forceinline__ Results(const Gemm& gemm, const Item<batched>& item, void* parts)
       : gemm_(gemm),
         epilogue_(gemm),
-        c_(static_cast<T*>(gemm.c.data) + index.offset(gemm.c)),
-        addend_(static_cast<const T*>(gemm.addend.data) + index.offset(gemm.addend)),
-        part_(static_cast<Sum<T>*>(parts)) {
-    if (part_ != nullptr) part_ += (blockIdx.y * gemm.items() + item) * gemm.m * gemm.n;
-  }
+        c_(item.template c<T>()),
+        addend_(item.template addend<T>()),
+        part_(parts == nullptr ? nullptr : static_cast<Sum<T>*>(parts) + item.part()) {}
 
   __forceinline__ void put(int64_t row, int64_t column, Sum<T> sum) const {
     const auto at = [&](const Matrices& x) {

@@ -28,8 +28,7 @@ __forceinline__ void merge_products(const Gemm& gemm, const void* parts, int cou
   if (lane != 0 || at >= size) return;
   const int64_t row = at / gemm.n;
   const int64_t item = row / gemm.m;
-  Results<T>(gemm, BatchIndex(gemm, item), item, nullptr)
-      .put(row - item * gemm.m, at - row * gemm.n, sum);
+  Results<T>(gemm, Item(gemm, item), nullptr).put(row - item * gemm.m, at - row * gemm.n, sum);
 }
 
 /// A thread copies `packs` packs.
@@ -81,7 +80,7 @@ inline void group_items(const Gemm& gemm, const Grouping& grouping) {
   for (int i = threadIdx.x; i < grouping.count; i += kGroupingThreads) grouping.groups[i].rows = 0;
   __syncthreads();
   for (int item = threadIdx.x; item < items; item += kGroupingThreads) {
-    atomicAdd(counts + BatchIndex(gemm, item).pick(gemm.b, gemm.fault), 1);
+    atomicAdd(counts + Item(gemm, item).pick(), 1);
   }
   __syncthreads();
   const auto m = static_cast<int>(gemm.m);
@@ -94,7 +93,7 @@ inline void group_items(const Gemm& gemm, const Grouping& grouping) {
   counts[matrix] = start;
   __syncthreads();
   for (int item = threadIdx.x; item < items; item += kGroupingThreads) {
-    grouping.order[atomicAdd(counts + BatchIndex(gemm, item).pick(gemm.b, gemm.fault), 1)] = item;
+    grouping.order[atomicAdd(counts + Item(gemm, item).pick(), 1)] = item;
   }
 }
 

@@ -5,6 +5,14 @@
 // Batches of small products, many to a block. All traffic to global memory is coalesced.
 namespace wootz::cuda {
 
+/// Hides how a global pointer was made, so that indexing it is one instruction.
+template <class T>
+__forceinline__ T* settled(T* pointer) {
+  asm("" : "+l"(pointer));
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
+}
+
 /// A thread's share of a sweep.
 struct SweepStart {
   __forceinline__ explicit SweepStart(const Sweep& sweep) {
@@ -15,9 +23,8 @@ struct SweepStart {
     if (item >= sweep.items_per_pass) line = sweep.lines;
   }
 
-  template <class Index>
-  __forceinline__ Index offset(const Sweep::Steps& steps) const {
-    return item * Index(steps.item) + line * Index(steps.line) + place * Index(steps.place);
+  __forceinline__ int offset(const Sweep::Steps& steps) const {
+    return item * steps.item + line * steps.line + place * steps.place;
   }
 
   int item;
@@ -27,9 +34,9 @@ struct SweepStart {
 
 /// An element's offsets: in global memory, in shared memory, and in the addend.
 struct Offsets {
-  int64_t global;
+  int global;
   int shared;
-  int64_t addend;
+  int addend;
 };
 
 /// Calls `store(offsets, load(offsets))` for each of this thread's elements, with `run` loads
@@ -46,14 +53,13 @@ __forceinline__ void each_element(const Sweep& sweep, int items, const Sweep::St
   const auto step = [&](const Sweep::Steps& steps) {
     return stride * (whole ? steps.item : steps.line);
   };
-  const Offsets steps{step(sweep.global), static_cast<int>(step(sweep.shared)), step(addend)};
+  const Offsets steps{step(sweep.global), step(sweep.shared), step(addend)};
   const auto advance = [&](Offsets& x) {
     x = {x.global + steps.global, x.shared + steps.shared, x.addend + steps.addend};
   };
 #pragma unroll 1
   for (int round = whole ? 1 : items; round > 0; --round, ++start.item) {
-    Offsets from{start.offset<int64_t>(sweep.global), start.offset<int>(sweep.shared),
-                 start.offset<int64_t>(addend)};
+    Offsets from{start.offset(sweep.global), start.offset(sweep.shared), start.offset(addend)};
     Offsets to = from;
 #pragma unroll 1
     for (int left = whole ? items - start.item : sweep.lines - start.line; left > 0;
@@ -74,16 +80,17 @@ __forceinline__ void each_element(const Sweep& sweep, int items, const Sweep::St
 template <class T>
 __forceinline__ void stage(T* to, const Matrices& from, const Sweep& sweep, int64_t first,
                            int items) {
-  const T* data = static_cast<const T*>(from.data) + first * sweep.global.item;
+  const T* data = settled(static_cast<const T*>(from.data) + first * sweep.global.item);
   if (sweep.global.item == 0) items = 1;
   if constexpr (sizeof(T) == 2) {
     each_element<8>(
-        sweep, items, {}, [&](Offsets at) { return data[at.global]; },
-        [&](Offsets at, T x) { to[at.shared] = x; });
+        sweep, items, {},
+        [&](Offsets at) { return __ldg(reinterpret_cast<const uint16_t*>(data) + at.global); },
+        [&](Offsets at, uint16_t bits) { to[at.shared] = {bits}; });
   } else {
-    each_element<2>(
-        sweep, items, {}, [&](Offsets at) { return data + at.global; },
-        [&](Offsets at, const T* x) { copy_async<1>(to + at.shared, x); });
+    each_element<4>(
+        sweep, items, {}, [&](Offsets at) { return at.global; },
+        [&](Offsets at, int global) { copy_async<1>(to + at.shared, data + global); });
   }
 }
 
@@ -114,9 +121,9 @@ __forceinline__ void multiply_stacks(const Gemm& gemm, const Stacks& stacks) {
     const T* left[rows];
 #pragma unroll
     for (int i = 0; i < rows; ++i) {
-      left[i] = a + item * int(stacks.a.shared.item) + min(row + i * down, m - 1) * stacks.a_pitch;
+      left[i] = a + item * stacks.a.shared.item + min(row + i * down, m - 1) * stacks.a_pitch;
     }
-    const T* right = b + item * int(stacks.b.shared.item) + column;
+    const T* right = b + item * stacks.b.shared.item + column;
     Sum<T> sums[rows][4] = {};
 #pragma unroll 4
     for (int at = 0; at < k; ++at, right += stacks.b_pitch) {
@@ -140,15 +147,15 @@ __forceinline__ void multiply_stacks(const Gemm& gemm, const Stacks& stacks) {
 
   const Matrices& addend = gemm.addend;
   const T* addends = static_cast<const T*>(addend.data) + first * addend.batch_strides[0];
-  T* results = static_cast<T*>(gemm.c.data) + first * gemm.c.batch_strides[0];
+  T* results = settled(static_cast<T*>(gemm.c.data) + first * gemm.c.batch_strides[0]);
   const Epilogue<T> epilogue(gemm);
   const auto store = [&](Offsets at, T x) { results[at.global] = x; };
   if (epilogue.beta == 0) {
-    each_element<2>(
+    each_element<4>(
         stacks.c, items, {}, [&](Offsets at) { return epilogue(c[at.shared], nullptr); }, store);
   } else {
     each_element<4>(
-        stacks.c, items, {addend.batch_strides[0], addend.row_stride, addend.column_stride},
+        stacks.c, items, stacks.addend,
         [&](Offsets at) { return epilogue(c[at.shared], addends + at.addend); }, store);
   }
 }

@@ -18,18 +18,25 @@ class PanelLoader {
   __forceinline__ void start(T* panel, int terms, const int64_t* offsets = nullptr) {
     const int lines = P::kDeep ? extent_ : terms;
     valid_ = max(0, min(kUnit, (P::kDeep ? terms : extent_) - place()));
-    const T* from = from_;
+    const auto copy = [&](bool whole) {
+      const T* from = from_;
 #pragma unroll
-    for (int pass = 0; pass < kPasses; ++pass, from += kLinesPerPass * stride_) {
-      if (!takes(pass)) continue;
-      const int at = line() + pass * kLinesPerPass;
-      const T* source = offsets == nullptr ? from : from + offsets[at];
-      const int valid = at < lines ? valid_ : 0;
-      if constexpr (kShifts) {
-        fetches_[pass].start(source, valid);
-      } else {
-        copy_async<kUnit>(panel + at * P::kPitch + place(), source, valid);
+      for (int pass = 0; pass < kPasses; ++pass, from += kLinesPerPass * stride_) {
+        if (!takes(pass)) continue;
+        const int at = line() + pass * kLinesPerPass;
+        const T* source = offsets == nullptr ? from : from + offsets[at];
+        const int valid = whole ? kUnit : at < lines ? valid_ : 0;
+        if constexpr (kShifts) {
+          fetches_[pass].start(source, valid);
+        } else {
+          copy_async<kUnit>(panel + at * P::kPitch + place(), source, valid);
+        }
       }
+    };
+    if (lines >= P::kLines && (P::kDeep ? terms : extent_) >= P::kLength) {
+      copy(true);
+    } else {
+      copy(false);
     }
     from_ += P::kDeep ? P::kDepth : P::kDepth * stride_;
   }
@@ -118,15 +125,14 @@ __forceinline__ void multiply_tiles(const Gemm& gemm, const Parts& parts,
       const int m = gemm.m;
       const int row = group.first + min(static_cast<int>(threadIdx.x), rows - 1);
       const int member = grouping.order[row / m];
-      row_offsets[threadIdx.x] =
-          BatchIndex(gemm, member).factor<T>(gemm.a, gemm.fault) - a + row % m * gemm.a.row_stride;
+      row_offsets[threadIdx.x] = Item(gemm, member).a<T>() - a + row % m * gemm.a.row_stride;
       result_rows[threadIdx.x] = member * m + row % m;
     }
     __syncthreads();
   } else {
-    const BatchIndex index(gemm, item);
-    a = index.factor<T>(gemm.a, gemm.fault) + top * gemm.a.row_stride;
-    b = index.factor<T>(gemm.b, gemm.fault);
+    const Item matrices(gemm, item);
+    a = matrices.a<T>() + top * gemm.a.row_stride;
+    b = matrices.b<T>();
   }
 
   const Terms terms(gemm, parts, item);
@@ -172,11 +178,11 @@ __forceinline__ void multiply_tiles(const Gemm& gemm, const Parts& parts,
   wait_for_copies<0>();
   product.store(sums + warp_top * kPitch + warp_left, kPitch);
   __syncthreads();
-  const Results<T> results(gemm, BatchIndex(gemm, item), item, parts.sums);
+  const Results<T> results(gemm, Item(gemm, item), parts.sums);
   static_assert(kThreads % width == 0);
   const int column = threadIdx.x % width;
   if (column >= columns) return;
-#pragma unroll 4
+#pragma unroll 1
   for (int row = threadIdx.x / width; row < rows; row += kThreads / width) {
     results.put(grouped ? result_rows[row] : top + row, left + column, sums[row * kPitch + column]);
   }

@@ -7,57 +7,56 @@ namespace wootz::cuda {
 
 /// For an `a` and a `b` that are both dense along k. A team takes `columns` columns, and each of
 /// its lanes has `packs` loads of each in flight.
-template <class T, int rows, int columns, int packs, bool aligned>
+template <class T, int rows, int columns, int packs, bool aligned, bool batched>
 __forceinline__ void dot_products(const Gemm& gemm, const Parts& parts, const Teams& teams) {
   const int lanes = 1 << teams.lane_bits;
   const int lane = threadIdx.x & (lanes - 1);
   const int64_t team = (int64_t{blockIdx.x} * kMatmulThreads + threadIdx.x) >> teams.lane_bits;
   // Spare teams are past the last column of the last item.
-  const int64_t item = gemm.rank == 0 ? 0 : min(team / teams.per_item, gemm.items() - 1);
-  const int64_t first = (team - item * teams.per_item) * columns;
-  const BatchIndex index(gemm, item);
-  const T* a = index.factor<T>(gemm.a, gemm.fault);
-  const T* b = index.factor<T>(gemm.b, gemm.fault);
-
-  const T* starts[columns];
+  const int64_t number = batched ? min(team / teams.per_item, gemm.items() - 1) : 0;
+  const int64_t first = (team - number * teams.per_item) * columns;
+  const int64_t begin = blockIdx.y * parts.depth + lane * kPack<T>;
+  const int64_t end = first < gemm.n ? min(gemm.k, (blockIdx.y + 1) * parts.depth) : 0;
+  const Item<batched> item(gemm, number);
+  const T* a = item.template a<T>() + begin;
+  const T* b[columns] = {item.template b<T>() + first * gemm.b.column_stride + begin};
 #pragma unroll
-  for (int j = 0; j < columns; ++j)
-    starts[j] = b + min(first + j, gemm.n - 1) * gemm.b.column_stride;
+  for (int j = 1; j < columns; ++j)
+    b[j] = b[j - 1] + (first + j < gemm.n ? gemm.b.column_stride : 0);
 
   Sum<T> sums[rows][columns] = {};
   const int step = lanes * kPack<T>;
-  const int64_t begin = blockIdx.y * parts.depth;
-  const int64_t end = first < gemm.n ? min(gemm.k, begin + parts.depth) : 0;
-#pragma unroll 1
-  for (int64_t at = begin + lane * kPack<T>; at < end; at += packs * step) {
-    const int valid = remaining(end - at);
+  // `valid(p)` is the number of terms from pack p on.
+  const auto add = [&](auto valid) {
     Fetch<T, aligned> left[packs][rows];
     Fetch<T, aligned> right[packs][columns];
 #pragma unroll
-    for (int p = 0; p < packs; ++p) {
+    for (int p = 0; p < packs; ++p, a += step) {
 #pragma unroll
-      for (int j = 0; j < columns; ++j) {
-        right[p][j].start(starts[j] + at + p * step, valid - p * step);
-      }
+      for (int j = 0; j < columns; b[j++] += step) right[p][j].start(b[j], valid(p));
 #pragma unroll
-      for (int i = 0; i < rows; ++i) {
-        left[p][i].start(a + i * gemm.a.row_stride + at + p * step, valid - p * step);
-      }
+      for (int i = 0; i < rows; ++i) left[p][i].start(a + i * gemm.a.row_stride, valid(p));
     }
 #pragma unroll
     for (int p = 0; p < packs; ++p) {
 #pragma unroll
       for (int i = 0; i < rows; ++i) {
-        const Elements<T> x = left[p][i].finish(valid - p * step);
+        const Elements<T> x = left[p][i].finish(valid(p));
 #pragma unroll
         for (int j = 0; j < columns; ++j) {
-          const Elements<T> y = right[p][j].finish(valid - p * step);
+          const Elements<T> y = right[p][j].finish(valid(p));
 #pragma unroll
           for (int e = 0; e < kPack<T>; ++e) add_product(sums[i][j], term(x.at[e]), term(y.at[e]));
         }
       }
     }
-  }
+  };
+  int64_t terms = end - begin;
+  // All lanes of a team agree on which steps are whole.
+#pragma unroll 1
+  for (; terms + lane * kPack<T> >= packs * step; terms -= packs * step)
+    add([](int) { return kPack<T>; });
+  if (terms > 0) add([&](int p) { return static_cast<int>(terms) - p * step; });
 
   constexpr int kSums = rows * columns;
   for (int distance = min(lanes, 32) / 2; distance > 0; distance /= 2) {
@@ -75,12 +74,14 @@ __forceinline__ void dot_products(const Gemm& gemm, const Parts& parts, const Te
     }
     __syncthreads();
   }
-  const Results<T> results(gemm, index, item, parts.sums);
+  if (lane >= kSums) return;
+  const Results<T> results(gemm, item, parts.sums);
 #pragma unroll 1
   for (int mine = lane; mine < kSums; mine += lanes) {
     Sum<T> sum = sums[0][0];
 #pragma unroll
     for (int s = 1; s < kSums; ++s) sum = s == mine ? sums[s / columns][s % columns] : sum;
+#pragma unroll 1
     for (int other = 1; other < lanes / 32; ++other) sum = sum + of_warps[warp + other][mine];
     const int64_t column = first + mine % columns;
     if (column < gemm.n) results.put(mine / columns, column, sum);
@@ -89,33 +90,31 @@ __forceinline__ void dot_products(const Gemm& gemm, const Parts& parts, const Te
 
 /// For a `b` with dense rows, and any `a`. A block takes one pack of columns for each lane of a
 /// team, and its teams take turns along k, with `packs` loads in flight.
-template <class T, int rows, int packs, bool aligned>
+template <class T, int rows, int packs, bool aligned, bool batched>
 __forceinline__ void weighted_rows(const Gemm& gemm, const Parts& parts, const Teams& teams) {
   const int lanes = 1 << teams.lane_bits;
   const int lane = threadIdx.x & (lanes - 1);
   const int height = kMatmulThreads >> teams.lane_bits;
   const int width = lanes * kPack<T>;
-  const unsigned item = blockIdx.x / static_cast<unsigned>(teams.per_item);
-  const int64_t first = (blockIdx.x - item * teams.per_item) * width;
-  const int valid = remaining(gemm.n - first) - lane * kPack<T>;
-  const BatchIndex index(gemm, item);
-
+  const unsigned number = batched ? blockIdx.x / static_cast<unsigned>(teams.per_item) : 0;
+  const int64_t first = (blockIdx.x - number * teams.per_item) * width;
+  // The last lanes repeat the last pack, and their sums are dropped.
+  const int place = min(lane, (remaining(gemm.n - first) - 1) / kPack<T>) * kPack<T>;
+  const int valid = remaining(gemm.n - first) - place;
   const int64_t begin = blockIdx.y * parts.depth + (threadIdx.x >> teams.lane_bits);
-  const int64_t end = valid > 0 ? min(gemm.k, (blockIdx.y + 1) * parts.depth) : 0;
-  const T* a = index.factor<T>(gemm.a, gemm.fault) + begin * gemm.a.column_stride;
-  const T* b =
-      index.factor<T>(gemm.b, gemm.fault) + begin * gemm.b.row_stride + first + lane * kPack<T>;
+  const Item<batched> item(gemm, number);
+  const T* a = item.template a<T>() + begin * gemm.a.column_stride;
+  const T* b = item.template b<T>() + begin * gemm.b.row_stride + first + place;
+
   Sum<T> sums[rows][kPack<T>] = {};
-#pragma unroll 1
-  for (int64_t at = begin; at < end; at += packs * height) {
+  const auto add = [&](auto inside) {
     T left[packs][rows];
     Fetch<T, aligned> right[packs];
 #pragma unroll
     for (int p = 0; p < packs; ++p) {
-      const bool inside = p * height < remaining(end - at);
-      right[p].start(b, inside ? valid : 0);
+      right[p].start(b, !inside(p) ? 0 : aligned ? 1 : max(valid, 1));
 #pragma unroll
-      for (int i = 0; i < rows; ++i) left[p][i] = inside ? a[i * gemm.a.row_stride] : T{};
+      for (int i = 0; i < rows; ++i) left[p][i] = inside(p) ? a[i * gemm.a.row_stride] : T{};
       a += height * gemm.a.column_stride;
       b += height * gemm.b.row_stride;
     }
@@ -128,7 +127,11 @@ __forceinline__ void weighted_rows(const Gemm& gemm, const Parts& parts, const T
         for (int e = 0; e < kPack<T>; ++e) add_product(sums[i][e], term(left[p][i]), term(y.at[e]));
       }
     }
-  }
+  };
+  int64_t terms = min(gemm.k, (blockIdx.y + 1) * parts.depth) - begin;
+#pragma unroll 1
+  for (; terms > (packs - 1) * height; terms -= packs * height) add([](int) { return true; });
+  if (terms > 0) add([&](int p) { return p * height < static_cast<int>(terms); });
 
   // Each layer, a warp or a wider team, leaves a [rows, width] in shared memory.
   for (int distance = 16; distance >= lanes; distance /= 2) {
@@ -149,10 +152,11 @@ __forceinline__ void weighted_rows(const Gemm& gemm, const Parts& parts, const T
     }
   }
   __syncthreads();
-  const Results<T> results(gemm, index, item, parts.sums);
+  const Results<T> results(gemm, item, parts.sums);
 #pragma unroll 1
   for (int s = threadIdx.x; s < rows * width; s += kMatmulThreads) {
     Sum<T> sum = layers[s];
+#pragma unroll 2
     for (int layer = 1; layer < kMatmulThreads >> layer_bits; ++layer) {
       sum = sum + layers[layer * rows * width + s];
     }

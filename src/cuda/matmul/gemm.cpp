@@ -31,11 +31,6 @@ void unstack_rows(Gemm& gemm) {
   gemm.rank = 1;
 }
 
-bool suits_stacks(const Gemm& gemm) {
-  return gemm.rank == 1 && gemm.batch[0] >= kFewestStacked &&
-         std::max({gemm.m, gemm.n, gemm.k}) <= knob("side=", kMaxStackedSide);
-}
-
 // Whether short items are likely to pick the same matrix of `b`.
 bool suits_groups(const Gemm& gemm) {
   const int64_t matrices = gemm.b.picks.count;
@@ -83,8 +78,10 @@ void multiply(Launcher& launcher, Dtype dtype, Gemm gemm) {
   if (!is_indexed(gemm)) {
     stack_rows(gemm);
     unstack_rows(gemm);
-    if (suits_stacks(gemm)) return multiply_stacks(launcher, dtype, gemm);
+    if (gemm.batch[0] >= kFewestStacked && fits_stacks(gemm))
+      return multiply_stacks(launcher, dtype, gemm);
   }
+  stack_rows(gemm);
   const bool grouped = suits_groups(gemm);
   if (!grouped && gemm.n < gemm.m && gemm.n <= kFewRows) {
     gemm = transposed(gemm);

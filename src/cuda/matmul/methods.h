@@ -10,8 +10,9 @@
 // columns are dense.
 namespace wootz::cuda {
 
-/// For a batch of one axis, with no picks or segments, and extents up to `kMaxStackedSide`.
+/// For a batch of small matrices that `fits_stacks`, with no picks or segments.
 void multiply_stacks(Launcher& launcher, Dtype dtype, const Gemm& gemm);
+bool fits_stacks(const Gemm& gemm);
 inline constexpr int kMaxStackedSide = 48;
 
 /// For up to `kMaxVectors` rows, with no segments.

@@ -18,11 +18,15 @@ constexpr int64_t kBlockBytes = 32 << 10;
 
 int64_t round_up(int64_t x, int64_t unit) { return ceil_div(x, unit) * unit; }
 
+Sweep::Steps steps_of(int64_t item, int64_t line, int64_t place) {
+  return {static_cast<int>(item), static_cast<int>(line), static_cast<int>(place)};
+}
+
 // In shared memory, items are `item` elements apart, and their rows `pitch`.
 Sweep sweep_of(const Matrices& x, int64_t rows, int64_t columns, int64_t item, int64_t pitch,
                bool by_columns) {
-  Sweep::Steps global{x.batch_strides[0], x.row_stride, x.column_stride};
-  Sweep::Steps shared{item, pitch, 1};
+  Sweep::Steps global = steps_of(x.batch_strides[0], x.row_stride, x.column_stride);
+  Sweep::Steps shared = steps_of(item, pitch, 1);
   if (by_columns) {
     std::swap(rows, columns);
     std::swap(global.line, global.place);
@@ -38,6 +42,16 @@ Sweep sweep_of(const Matrices& x, int64_t rows, int64_t columns, int64_t item, i
 }
 
 }  // namespace
+
+bool fits_stacks(const Gemm& gemm) {
+  // A block has fewer items than bytes, and its offsets have 32 bits.
+  const auto near = [](const Matrices* x) {
+    const int64_t item = std::abs(x->row_stride) + std::abs(x->column_stride);
+    return std::abs(x->batch_strides[0]) * (kBlockBytes / 4) + item * kMaxStackedSide <= INT32_MAX;
+  };
+  return gemm.rank == 1 && std::max({gemm.m, gemm.n, gemm.k}) <= knob("side=", kMaxStackedSide) &&
+         std::ranges::all_of(std::array{&gemm.a, &gemm.b, &gemm.c, &gemm.addend}, near);
+}
 
 void multiply_stacks(Launcher& launcher, Dtype dtype, const Gemm& gemm) {
   const int64_t m = gemm.m;
@@ -75,6 +89,8 @@ void multiply_stacks(Launcher& launcher, Dtype dtype, const Gemm& gemm) {
                 sweep_of(gemm.a, m, k, a_item, a_pitch, by_columns(gemm.a)),
                 sweep_of(gemm.b, k, n, b_item, b_pitch, by_columns(gemm.b)),
                 sweep_of(gemm.c, m, n, m * n, n, false)};
+  stacks.addend =
+      steps_of(gemm.addend.batch_strides[0], gemm.addend.row_stride, gemm.addend.column_stride);
   stacks.a_pitch = static_cast<int>(a_pitch);
   stacks.b_pitch = static_cast<int>(b_pitch);
   Gemm whole = gemm;

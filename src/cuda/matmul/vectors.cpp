@@ -24,6 +24,8 @@ int lane_bits_for(int64_t lanes) {
   return std::bit_width(static_cast<unsigned>(std::min<int64_t>(lanes, kMatmulThreads) - 1));
 }
 
+bool is_batched(const Gemm& gemm) { return gemm.rank != 0 || gemm.b.picks.count != 0; }
+
 void launch_teams(Launcher& launcher, Dtype dtype, Gemm& gemm, std::string call, Teams teams,
                   int64_t blocks, int64_t step, size_t shared_bytes, bool aligned) {
   // With more room for registers, the compiler keeps all of a step's loads in flight.
@@ -66,8 +68,8 @@ void dot_products(Launcher& launcher, Dtype dtype, Gemm& gemm, const Lines& line
                                  std::min(ceil_div(enough, teams), ceil_div(loads, packs)));
   const int lane_bits = lane_bits_for(knob("lanes=", lanes));
   launch_teams(launcher, dtype, gemm,
-               fmt::format(FMT_COMPILE("dot_products<{}, {}, {}, {}, {}>(gemm, parts, teams)"),
-                           type_name(dtype), gemm.m, columns, packs, aligned),
+               fmt::format(FMT_COMPILE("dot_products<{}, {}, {}, {}, {}, {}>(gemm, parts, teams)"),
+                           type_name(dtype), gemm.m, columns, packs, aligned, is_batched(gemm)),
                {lane_bits, per_item}, ceil_div(teams << lane_bits, kMatmulThreads),
                packs * pack << lane_bits, 0, aligned);
 }
@@ -82,8 +84,8 @@ void weighted_rows(Launcher& launcher, Dtype dtype, Gemm& gemm, const Lines& lin
   const int64_t per_item = ceil_div(gemm.n, pack << lane_bits);
   const int64_t layers = kMatmulThreads >> std::max(lane_bits, 5);
   launch_teams(launcher, dtype, gemm,
-               fmt::format(FMT_COMPILE("weighted_rows<{}, {}, {}, {}>(gemm, parts, teams)"),
-                           type_name(dtype), gemm.m, packs, aligned),
+               fmt::format(FMT_COMPILE("weighted_rows<{}, {}, {}, {}, {}>(gemm, parts, teams)"),
+                           type_name(dtype), gemm.m, packs, aligned, is_batched(gemm)),
                {lane_bits, per_item}, gemm.items() * per_item,
                packs * (kMatmulThreads >> lane_bits),
                layers * gemm.m * (pack << lane_bits) * sum_bytes(dtype), aligned);
