@@ -13,10 +13,10 @@ namespace wootz::cuda {
 namespace {
 
 // In a dry run, it is aligned as it will be.
-void* address_of(const Operand& operand) { return reinterpret_cast<void*>(View(operand).address); }
+void* data_of(const Operand& operand) { return reinterpret_cast<void*>(address_of(operand)); }
 
 Matrices last_axes(const Operand& operand) {
-  return {address_of(operand), operand.strides.end()[-2], operand.strides.end()[-1]};
+  return {data_of(operand), operand.strides.end()[-2], operand.strides.end()[-1]};
 }
 
 // The shape and operands of a loop over the batch: what steps along it for `a`, `b` and the addend.
@@ -116,7 +116,7 @@ void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const
             .k = shapes[0].back(),
             .a = last_axes(stage.inputs[0]),
             .b = last_axes(stage.inputs[1]),
-            .c = {address_of(stage.outputs[0]), shapes[1].back()},
+            .c = {data_of(stage.outputs[0]), shapes[1].back()},
             .alpha = work.alpha};
   if (work.kind == Matmul::Kind::batched) {
     if (shapes.size() > 2) {
