@@ -125,14 +125,15 @@ __forceinline__ void multiply_tiles(const Gemm& gemm, const Parts& parts,
       const int m = gemm.m;
       const int row = group.first + min(static_cast<int>(threadIdx.x), rows - 1);
       const int member = grouping.order[row / m];
-      row_offsets[threadIdx.x] = Item(gemm, member).a<T>() - a + row % m * gemm.a.row_stride;
+      row_offsets[threadIdx.x] =
+          Item<>(gemm, member).template a<T>() - a + row % m * gemm.a.row_stride;
       result_rows[threadIdx.x] = member * m + row % m;
     }
     __syncthreads();
   } else {
-    const Item matrices(gemm, item);
-    a = matrices.a<T>() + top * gemm.a.row_stride;
-    b = matrices.b<T>();
+    const Item<> matrices(gemm, item);
+    a = matrices.template a<T>() + top * gemm.a.row_stride;
+    b = matrices.template b<T>();
   }
 
   const Terms terms(gemm, parts, item);
