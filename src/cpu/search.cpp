@@ -1,5 +1,6 @@
 #include "core/routines/search.h"
 
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <span>
@@ -20,33 +21,47 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-template <class T>
+// Whether words are equal as T. A Part is a T, or half of a complex one.
+template <class Part, class D>
+HWY_INLINE hn::Mask<D> equal_as(D d, hn::Vec<D> a, hn::Vec<D> b) {
+  const hn::Repartition<Part, D> parts;
+  const auto equal = hn::Eq(hn::BitCast(parts, a), hn::BitCast(parts, b));
+  if constexpr (sizeof(Part) == sizeof(hn::TFromD<D>)) {
+    return hn::RebindMask(d, equal);
+  } else {
+    return hn::Eq(hn::BitCast(d, hn::VecFromMask(parts, equal)), hn::Not(hn::Zero(d)));
+  }
+}
+
+template <class T, class Part>
 void compare_typed(const T* table, int64_t entries, const T* values, int64_t count, bool* out) {
-  const hn::ScalableTag<T> d;
-  const hn::RebindToUnsigned<decltype(d)> words;
+  using Word = scalar::Bits<T>;
+  const hn::ScalableTag<Word> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
-  constexpr int64_t kVectors = 4;
+  constexpr int64_t kVectors = HWY_TARGET == HWY_SCALAR ? 0 : 4;
   int64_t i = 0;
-  for (; i + kVectors * kLanes <= count; i += kVectors * kLanes) {
-    hn::Vec<decltype(d)> held[kVectors];
-    hn::Vec<decltype(words)> found[kVectors];
-#pragma GCC unroll 4
-    for (int64_t k = 0; k < kVectors; ++k) {
-      held[k] = hn::LoadU(d, values + i + k * kLanes);
-      found[k] = hn::Zero(words);
-    }
-    for (int64_t entry = 0; entry < entries; ++entry) {
+  if constexpr (kVectors > 0) {
+    for (; i + kVectors * kLanes <= count; i += kVectors * kLanes) {
+      hn::Vec<decltype(d)> held[kVectors];
+      hn::Vec<decltype(d)> found[kVectors];
 #pragma GCC unroll 4
       for (int64_t k = 0; k < kVectors; ++k) {
-        const auto equal = hn::RebindMask(words, hn::Eq(held[k], hn::Set(d, table[entry])));
-        found[k] = hn::IfThenElse(equal, hn::Set(words, 1), found[k]);
+        held[k] = hn::LoadU(d, reinterpret_cast<const Word*>(values) + i + k * kLanes);
+        found[k] = hn::Zero(d);
       }
-    }
-    const hn::Rebind<uint8_t, decltype(d)> bytes;
+      for (const T* entry = table; entry != table + entries; ++entry) {
+        const auto wanted = hn::Set(d, std::bit_cast<Word>(*entry));
 #pragma GCC unroll 4
-    for (int64_t k = 0; k < kVectors; ++k) {
-      hn::StoreU(hn::TruncateTo(bytes, found[k]), bytes,
-                 reinterpret_cast<uint8_t*>(out) + i + k * kLanes);
+        for (int64_t k = 0; k < kVectors; ++k) {
+          found[k] = hn::IfThenElse(equal_as<Part>(d, held[k], wanted), hn::Set(d, 1), found[k]);
+        }
+      }
+      const hn::Rebind<uint8_t, decltype(d)> bytes;
+#pragma GCC unroll 4
+      for (int64_t k = 0; k < kVectors; ++k) {
+        hn::StoreU(hn::TruncateTo(bytes, found[k]), bytes,
+                   reinterpret_cast<uint8_t*>(out) + i + k * kLanes);
+      }
     }
   }
   for (; i < count; ++i) out[i] = std::find(table, table + entries, values[i]) != table + entries;
@@ -54,14 +69,16 @@ void compare_typed(const T* table, int64_t entries, const T* values, int64_t cou
 
 }  // namespace
 
-// Answer::member by comparing each real value with every entry.
+// Answer::member by comparing each value with every entry.
 void compare_with_all(Dtype dtype, const void* table, int64_t entries, const void* values,
                       int64_t count, bool* out) {
-  const auto compare = [&]<class T>(T) {
-    compare_typed(static_cast<const T*>(table), entries, static_cast<const T*>(values), count, out);
+  const auto compare = [&]<class T, class Part>(T, Part) {
+    compare_typed<T, Part>(static_cast<const T*>(table), entries, static_cast<const T*>(values),
+                           count, out);
   };
-  if (is_floating(dtype)) return dtype == float32 ? compare(0.0F) : compare(0.0);
-  size_of(dtype) == 4 ? compare(uint32_t{}) : compare(uint64_t{});
+  if (dtype == complex64) return compare(complex64_t(), 0.0F);
+  if (is_floating(dtype)) return dtype == float32 ? compare(0.0F, 0.0F) : compare(0.0, 0.0);
+  size_of(dtype) == 4 ? compare(uint32_t{}, uint32_t{}) : compare(uint64_t{}, uint64_t{});
 }
 
 }  // namespace wootz::cpu::HWY_NAMESPACE
@@ -80,9 +97,11 @@ using lookup::precedes;
 // Searches advance together, a step at a time and with no branch, so their cache misses overlap.
 constexpr int64_t kBatch = 128;
 constexpr int64_t kTaskValues = 1 << 12;
-// Up to this many bytes of entries, comparing with each is faster than a search.
-constexpr int64_t kShortTable = 192;
-constexpr int64_t kTaskCompared = 1 << 15;
+// Up to these numbers of entries, comparing with each is faster than a search, and than a bitmap.
+constexpr int64_t kShortTable = 64;
+constexpr int64_t kTinyTable = 16;
+constexpr int64_t kMaxBitmap = 1 << 25;
+constexpr int64_t kTaskMembers = 1 << 15;
 
 // A window of the table that holds a value's place. Given enough values to repay it, the table's
 // range is cut into equal buckets, and the windows are as wide as the fullest.
@@ -210,6 +229,45 @@ void count_bins(const Stage& stage, int64_t entries, int64_t count) {
   });
 }
 
+// Answer::member from a bit for each integer in the table's range. Returns whether the values repay
+// so many bits.
+template <class T>
+bool look_in_bitmap(std::span<const T> table, const T* values, int64_t count, bool* out) {
+  using Bits = scalar::Bits<T>;
+  const auto least = static_cast<Bits>(table.front());
+  const Bits last = static_cast<Bits>(table.back()) - least;
+  if (last >= static_cast<uint64_t>(std::min(64 * count, kMaxBitmap))) return false;
+  std::vector<uint64_t> bitmap((last + 1) / 64 + 1);
+  for (const Bits entry : table) {
+    const Bits bit = std::min<Bits>(entry - least, last);
+    bitmap[bit / 64] |= uint64_t{1} << bit % 64;
+  }
+  parallel_ranges(count, kTaskMembers, [&](int64_t begin, int64_t end, int /*thread*/) {
+    const auto look = [=, words = bitmap.data()](Bits value) {
+      const Bits bit = std::min<Bits>(value - least, last + 1);
+      return (words[bit / 64] >> bit % 64 & 1) != 0;
+    };
+    std::transform(values + begin, values + end, out + begin, look);
+  });
+  return true;
+}
+
+template <class T>
+void find_members(const Stage& stage, int64_t entries, int64_t count) {
+  const auto* table = reinterpret_cast<const T*>(stage.inputs[0].data);
+  const auto* values = reinterpret_cast<const T*>(stage.inputs[1].data);
+  auto* out = reinterpret_cast<bool*>(stage.outputs[0].data);
+  if constexpr (std::is_integral_v<T>) {
+    if (entries > kTinyTable && look_in_bitmap(std::span(table, entries), values, count, out))
+      return;
+  }
+  if (entries > kShortTable) return search<Answer::member, T, bool>(stage, entries);
+  parallel_ranges(count, kTaskMembers, [&](int64_t begin, int64_t end, int /*thread*/) {
+    HWY_DYNAMIC_DISPATCH(compare_with_all)
+    (dtype_of<T>(), table, entries, values + begin, end - begin, out + begin);
+  });
+}
+
 template <class T, class Out>
 void search_side(const Stage& stage, int64_t entries, Answer answer) {
   if (answer == Answer::left) return search<Answer::left, T, Out>(stage, entries);
@@ -222,21 +280,13 @@ void run(const Stage& stage, const RoutineStage& call, const Search& work) {
   const int64_t entries = call.shapes[0][0];
   const Dtype result = stage.outputs[0].dtype;
   const Dtype dtype = stage.inputs[0].dtype;
-  const auto size = static_cast<int64_t>(size_of(dtype));
   const int64_t count = extent_product(call.shapes[1], 0, call.shapes[1].size());
-  if (work.answer == Answer::member && dtype != complex64 && entries * size <= kShortTable) {
-    return parallel_ranges(count, kTaskCompared, [&](int64_t begin, int64_t end, int /*thread*/) {
-      HWY_DYNAMIC_DISPATCH(compare_with_all)
-      (dtype, stage.inputs[0].data, entries, stage.inputs[1].data + begin * size, end - begin,
-       reinterpret_cast<bool*>(stage.outputs[0].data) + begin);
-    });
-  }
   visit_dtype(dtype, [&]<class T>(std::type_identity<T>) {
     if constexpr (sizeof(T) >= 4 && std::is_arithmetic_v<T>) {
       if (work.answer == Answer::histogram) return count_bins<T>(stage, entries, count);
     }
     if constexpr (sizeof(T) >= 4) {
-      if (result == bool_) return search<Answer::member, T, bool>(stage, entries);
+      if (result == bool_) return find_members<T>(stage, entries, count);
       if (result == uint32) return search_side<T, uint32_t>(stage, entries, work.answer);
       search_side<T, uint64_t>(stage, entries, work.answer);
     }
