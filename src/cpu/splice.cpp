@@ -137,7 +137,12 @@ class Rebuilder {
         strides_(row_major_strides(source)) {
     const size_t size = size_of(stage.outputs[0].dtype);
     for (int64_t& stride : strides_) stride *= static_cast<int64_t>(size);
-    pitch_ = shape_[last_] * strides_[last_];
+    for (const Splice::Piece& piece : axes_[last_]) {
+      placed_.push_back({piece, pitch_});
+      pitch_ += piece.count * strides_[last_];
+    }
+    // The widest piece brings a tile into the cache fastest.
+    std::ranges::sort(placed_, std::greater(), [](const Placed& each) { return each.piece.count; });
     visit_size(size, [&]<class T>(T value) {
       std::memcpy(&value, &work.fill, sizeof value);
       if (stage.inputs.size() > 1) std::memcpy(&value, stage.inputs[1].data, sizeof value);
@@ -167,6 +172,11 @@ class Rebuilder {
   }
 
  private:
+  struct Placed {
+    Splice::Piece piece;
+    int64_t offset;  // In a line of the output.
+  };
+
   const std::byte* plane_source(int64_t plane) const {
     const std::byte* origin = source_;
     for (size_t axis = last_ - 1; axis-- > 0; plane /= shape_[axis]) {
@@ -177,9 +187,12 @@ class Rebuilder {
     return origin;
   }
 
-  void write_pieces(std::byte* to, const std::byte* from, int64_t from_pitch, int64_t lines) const {
+  void write_pieces(std::byte* line, const std::byte* from, int64_t from_pitch,
+                    int64_t lines) const {
     const int64_t cell = strides_[last_];
-    for (const auto& [start, count, step] : axes_[last_]) {
+    for (const auto& [piece, offset] : placed_) {
+      const auto [start, count, step] = piece;
+      std::byte* to = line + offset;
       if (start < 0) {
         fill(to, count * cell, lines);
       } else if (step == 1) {
@@ -194,7 +207,6 @@ class Rebuilder {
                count);
         }
       }
-      to += count * cell;
     }
   }
 
@@ -211,7 +223,8 @@ class Rebuilder {
   size_t last_;
   const std::byte* source_;
   Strides strides_;  // In bytes.
-  int64_t pitch_;
+  SmallVector<Placed, Splice::kMost> placed_;
+  int64_t pitch_ = 0;
   std::array<uint64_t, 64> fills_{};
 };
 

@@ -189,22 +189,22 @@ class Lowering {
     fuser_.copy(input(node, 1), std::move(window), node.stream.device);
   }
 
-  // A stage for each piece would write narrow ones to parts of the same cache lines. On a GPU it
-  // would also cost launches and unaligned stores, which only a program to fuse can repay.
+  // A stage for each piece passes over the result that often, and shares cache lines with the next.
+  // That pays where it fuses a program or a change of layout, or shares long rows among CPU
+  // threads.
   static bool joins_at_once(const Node& node, int axis) {
     constexpr size_t kNarrowBytes = 16;
+    constexpr size_t kShortRowBytes = 8 << 10;
     const auto rows = static_cast<size_t>(extent_product(node.shape, 0, axis));
-    const auto narrow = [&](const array& piece) { return piece.nbytes() <= kNarrowBytes * rows; };
+    const auto narrow = [&](const array& piece) { return piece.nbytes() / rows <= kNarrowBytes; };
     const auto stored = [](const array& piece) {
       return piece.node()->buffer && is_row_major(piece.shape(), piece.node()->strides);
     };
-    if (node.inputs.size() > Splice::kMost ||
-        std::ranges::any_of(node.inputs, [](const array& piece) { return piece.size() == 0; })) {
-      return false;
-    }
+    const auto empty = [](const array& piece) { return piece.size() == 0; };
+    if (node.inputs.size() > Splice::kMost || std::ranges::any_of(node.inputs, empty)) return false;
     const bool on_gpu = node.stream.device.type == Device::gpu;
     if (std::ranges::all_of(node.inputs, stored)) {
-      return on_gpu || std::ranges::all_of(node.inputs, narrow);
+      return on_gpu || node.size / rows * size_of(node.dtype) <= kShortRowBytes;
     }
     return on_gpu && rows > 1 && std::ranges::all_of(node.inputs, narrow);
   }
