@@ -20,6 +20,9 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// The next tile's source arrives while this one is streamed out.
+constexpr int64_t kAhead = 4 << 10;
+
 // Each line moves in words of one size, the last of which overlaps, so a short line has no tail.
 template <int64_t word>
 HWY_INLINE void copy_words(uint8_t* to, int64_t to_pitch, const uint8_t* from, int64_t from_pitch,
@@ -39,7 +42,11 @@ HWY_INLINE void copy_words(uint8_t* to, int64_t to_pitch, const uint8_t* from, i
   for (; lines > 0; --lines, to += to_pitch, from += from_pitch) {
     hn::StoreU(hn::LoadU(d, from), d, to);
     const auto aligned = static_cast<int64_t>(word - reinterpret_cast<uintptr_t>(to) % word);
-    for (int64_t i = aligned; i < last; i += word) hn::StoreU(hn::LoadU(d, from + i), d, to + i);
+    for (int64_t i = aligned; i < last; i += word) {
+      __builtin_prefetch(from + i + kAhead);
+      hn::StoreU(hn::LoadU(d, from + i), d, to + i);
+    }
+    __builtin_prefetch(from + last + kAhead);
     hn::StoreU(hn::LoadU(d, from + last), d, to + last);
   }
 }
@@ -95,7 +102,7 @@ namespace {
 
 constexpr int64_t kTaskBytes = 128 << 10;
 // Each piece is written to all the lines of a tile in turn, so the tile stays in the L1 cache.
-constexpr int64_t kTileBytes = 8 << 10;
+constexpr int64_t kTileBytes = 4 << 10;
 
 void copy(std::byte* to, int64_t to_pitch, const std::byte* from, int64_t from_pitch, int64_t bytes,
           int64_t lines) {

@@ -194,7 +194,7 @@ class Lowering {
   // threads.
   static bool joins_at_once(const Node& node, int axis) {
     constexpr size_t kNarrowBytes = 16;
-    constexpr size_t kShortRowBytes = 8 << 10;
+    constexpr size_t kShortRowBytes = 4 << 10;
     const auto rows = static_cast<size_t>(extent_product(node.shape, 0, axis));
     const auto narrow = [&](const array& piece) { return piece.nbytes() / rows <= kNarrowBytes; };
     const auto stored = [](const array& piece) {

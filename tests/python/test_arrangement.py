@@ -51,6 +51,13 @@ def test_pieces_of_rows_are_joined(device, dtype, widths):
     assert_same(mx.concatenate([a + 1 for a in arrays], 2), np.concatenate(pieces, 2) + 1)
 
 
+def test_results_larger_than_the_cache(device):
+    x = np.arange(3 * 3001 * 401, dtype=np.int32).reshape(3, 3001, 401)
+    a = from_numpy(x)
+    assert np.array_equal(mx.pad(a, 2, "reflect"), np.pad(x, 2, "reflect"))
+    assert np.array_equal(mx.stack([a, a], -1), np.stack([x, x], -1))
+
+
 def test_stacking_on_the_last_axis_is_one_stage(device):
     a = from_numpy(X)
     with wootz.profile() as run:
