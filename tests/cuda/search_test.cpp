@@ -19,10 +19,9 @@ using Step = Compact::Step;
 
 constexpr int64_t kHuge = int64_t{5} << 30;
 
-template <class Work>
-void plan(cuda::Launcher& launcher, Work work, Dtype input, const std::vector<Shape>& shapes,
-          Dtype output, const Shape& shape) {
-  Stage stage{RoutineStage{routine("test", std::move(work)), shapes}, Device::gpu, shape};
+void plan(cuda::Launcher& launcher, const Routine& work, Dtype input,
+          const std::vector<Shape>& shapes, Dtype output, const Shape& shape) {
+  Stage stage{RoutineStage{work, shapes}, Device::gpu, shape};
   for (const Shape& each : shapes) stage.inputs.push_back(dense(input, each));
   stage.outputs.push_back(dense(output, shape));
   cuda::run(launcher, stage);
@@ -40,10 +39,12 @@ void expect_compiles(const cuda::DryLauncher& launcher, size_t kernels) {
 TEST(MaskKernels, CompileAndServeEverySize) {
   cuda::DryLauncher launcher;
   for (const int64_t count : {int64_t{9}, kHuge}) {
-    plan(launcher, Compact{Step::summarise, count}, bool_, {{count}}, uint64, {9});
-    plan(launcher, Compact{Step::positions, count}, uint64, {{9}}, int64, {9});
-    plan(launcher, Compact{Step::elements, count}, uint64, {{9}, {count}}, int8, {9});
-    plan(launcher, Compact{Step::place, count}, uint64, {{9}, {9}}, float32, {count});
+    plan(launcher, routine("test", Compact{Step::summarise, count}), bool_, {{count}}, uint64, {9});
+    plan(launcher, routine("test", Compact{Step::positions, count}), uint64, {{9}}, int64, {9});
+    plan(launcher, routine("test", Compact{Step::elements, count}), uint64, {{9}, {count}}, int8,
+         {9});
+    plan(launcher, routine("test", Compact{Step::place, count}), uint64, {{9}, {9}}, float32,
+         {count});
   }
   expect_compiles(launcher, 4);
 }
@@ -51,11 +52,12 @@ TEST(MaskKernels, CompileAndServeEverySize) {
 TEST(SearchKernels, Compile) {
   cuda::DryLauncher launcher;
   const Shape values{1'000'000};
-  plan(launcher, Search{Answer::left}, float32, {{99}, values}, uint32, values);
-  plan(launcher, Search{Answer::member}, complex64, {{99}, values}, bool_, values);
-  plan(launcher, Search{Answer::histogram}, float64, {{99}, values}, int32, {98});
-  plan(launcher, Search{Answer::histogram}, int32, {{50'000}, {kHuge}}, int64, {49'999});
-  plan(launcher, Search{Answer::right}, uint64, {{kHuge}, values}, uint64, values);
+  plan(launcher, routine("test", Search{Answer::left}), float32, {{99}, values}, uint32, values);
+  plan(launcher, routine("test", Search{Answer::member}), complex64, {{99}, values}, bool_, values);
+  plan(launcher, routine("test", Search{Answer::histogram}), float64, {{99}, values}, int32, {98});
+  plan(launcher, routine("test", Search{Answer::histogram}), int32, {{50'000}, {kHuge}}, int64,
+       {49'999});
+  plan(launcher, routine("test", Search{Answer::right}), uint64, {{kHuge}, values}, uint64, values);
   expect_compiles(launcher, 7);
 }
 
@@ -63,11 +65,14 @@ TEST(SpliceKernels, Compile) {
   cuda::DryLauncher launcher;
   const Splice::Pieces border{{-1, 1, 0}, {0, 9, 1}};
   const Splice::Pieces mirrors{{0, 9, 1}, {8, 9, -1}, {0, 9, 1}, {8, 9, -1}};
-  plan(launcher, Splice{Splice::Rebuild{{border, border}}}, int8, {{9, 9}}, int8, {10, 10});
-  plan(launcher, Splice{Splice::Rebuild{{border, mirrors}}}, float64, {{9, 9, kHuge}}, float64,
-       {10, 36, kHuge});
-  plan(launcher, Splice{Splice::Join{1}}, float16, {{9, 1}, {9, 2}}, float16, {9, 3});
-  plan(launcher, Splice{Splice::Join{0}}, float64, {{kHuge}, {8}}, float64, {kHuge + 8});
+  plan(launcher, routine("test", Splice{Splice::Rebuild{{border, border}}}), int8, {{9, 9}}, int8,
+       {10, 10});
+  plan(launcher, routine("test", Splice{Splice::Rebuild{{border, mirrors}}}), float64,
+       {{9, 9, kHuge}}, float64, {10, 36, kHuge});
+  plan(launcher, routine("test", Splice{Splice::Join{1}}), float16, {{9, 1}, {9, 2}}, float16,
+       {9, 3});
+  plan(launcher, routine("test", Splice{Splice::Join{0}}), float64, {{kHuge}, {8}}, float64,
+       {kHuge + 8});
   expect_compiles(launcher, 4);
 }
 
