@@ -86,6 +86,7 @@ class Torch(Library):
     def __init__(self, device: str) -> None:
         super().__init__(device)
         self.xp.backends.cudnn.allow_tf32 = False  # Every library computes float32 in full.
+        self.xp.backends.cudnn.benchmark = True
 
     def upload(self, inputs: list[np.ndarray]) -> list[Any]:
         torch = self.xp
