@@ -180,12 +180,13 @@ __forceinline__ void multiply_tiles(const Gemm& gemm, const Parts& parts,
   product.store(sums + warp_top * kPitch + warp_left, kPitch);
   __syncthreads();
   const Results<T> results(gemm, Item(gemm, item), parts.sums);
-  static_assert(kThreads % width == 0);
-  const int column = threadIdx.x % width;
-  if (column >= columns) return;
 #pragma unroll 1
-  for (int row = threadIdx.x / width; row < rows; row += kThreads / width) {
-    results.put(grouped ? result_rows[row] : top + row, left + column, sums[row * kPitch + column]);
+  for (int column = threadIdx.x % width; column < columns; column += kThreads) {
+#pragma unroll 1
+    for (int row = threadIdx.x / width; row < rows; row += max(1, kThreads / width)) {
+      results.put(grouped ? result_rows[row] : top + row, left + column,
+                  sums[row * kPitch + column]);
+    }
   }
 }
 
