@@ -15,14 +15,6 @@ struct Keep {
   }
 };
 
-/// Gives NaNs the clear low bits that a store of bfloat16 needs.
-struct QuietNans {
-  template <class V>
-  static V apply(V a) {
-    return select(isnan(a), copysign(V(NAN), a), a);
-  }
-};
-
 // The compiler vectorises this loop, for each instruction set.
 template <class From, class To>
 HWY_FLATTEN void cast_loop(void* result, const void* const* args, unsigned uniform, size_t count) {

@@ -1,5 +1,6 @@
 #include "cpu/chain.h"
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <optional>
@@ -9,13 +10,14 @@ namespace {
 
 constexpr uint32_t kMoves = ~0U;
 
-// Whether every tile of a dense operand starts on a cache line.
-bool tiles_are_aligned(const TileProgram& program, const Operand& operand) {
-  const Tiling& tiling = program.tiling;
-  int64_t offsets = program.loop.step;
-  if (tiling.chunk < tiling.shape[tiling.axis]) offsets |= tiling.tile();
-  for (int axis = 0; axis < tiling.axis; ++axis) offsets |= operand.strides[axis];
-  return (offsets * size_of(operand.dtype) | reinterpret_cast<uintptr_t>(operand.data)) % 64 == 0;
+// A chain attends to the traffic after this many elements.
+static const int64_t kPiece = getenv("CR_PIECE") ? atoi(getenv("CR_PIECE")) : 512;
+constexpr int64_t kExpCost = 5;
+
+bool is_half(Dtype dtype) { return dtype == float16 || dtype == bfloat16; }
+
+bool is_uniform(const Instruction& each, const Chain::Layout& layout) {
+  return each.op == Op::Constant || (each.op == Op::Load && (layout.uniform >> each.args[0] & 1) != 0);
 }
 
 // An op with a constant as `base * scale + shift`, which one multiply-add rounds to the same bits.
@@ -27,7 +29,7 @@ struct Affine {
 
 std::optional<Affine> as_affine(const Program& program, uint16_t value) {
   const auto& [op, dtype, args] = program.code[value];
-  if (op != Op::Add && op != Op::Subtract && op != Op::Multiply) return {};
+  if ((op != Op::Add && op != Op::Subtract && op != Op::Multiply) || is_half(dtype)) return {};
   const bool leads = program.code[args[0]].op == Op::Constant;
   const Instruction& constant = program.code[args[leads ? 0 : 1]];
   if (constant.op != Op::Constant) return {};
@@ -43,149 +45,244 @@ std::optional<Affine> as_affine(const Program& program, uint16_t value) {
 
 }  // namespace
 
-Chain::Chain(const TileProgram& program) : program_(program) {
-  if (!program.plain) return;
-  for (const TileProgram::Transfer& result : program.results) {
-    if (result.access.kind != Access::Kind::dense) return;
-    staged_.push_back(result.streams && !tiles_are_aligned(program, *result.operand));
-    if (staged_.back() && program.values[result.value].made < 0) return;
-  }
-  for (const auto& [op, dtype, args] : program.program.code) {
-    if (dtype == bool_ && op != Op::Load && uniform(args[0])) return;  // Tests read a block first.
-  }
-  set_ = links_for(program.results[0].operand->dtype);
-  spill_of_.assign(program.program.code.size(), -1);
-  choose_affine_operands();
-  link();  // The first pass learns which values are read from memory, and so must be spilled.
-  link();
-}
-
-int64_t Chain::run(std::vector<Link>& links, std::byte* const* addresses, int64_t count) const {
-  const auto update = [addresses](Link::Operand& operand) {
-    if (operand.value >= 0) operand.data = addresses[operand.value];
+const LinkSet* Chain::links_of(const Program& program) {
+  const Dtype lanes = program.code[program.results[0]].dtype == float64 ? float64 : float32;
+  const LinkSet* set = links_for(lanes);
+  const auto fits = [&](Dtype dtype) { return dtype == lanes || (lanes == float32 && is_half(dtype)); };
+  const auto has_link = [&](const Instruction& each) {
+    if (each.op == Op::Load) return fits(each.dtype) || each.dtype == bool_;
+    if (each.op == Op::Constant) return fits(each.dtype);
+    // A signalling NaN of float16 does not survive the lanes.
+    if (each.op == Op::Select) return fits(each.dtype) && each.dtype != float16;
+    if (info(each.op).arity == 0) return false;
+    const Dtype from = program.code[each.args[0]].dtype;
+    if (each.op == Op::Cast) return fits(from) && fits(each.dtype) && is_half(from) != is_half(each.dtype);
+    const int op = static_cast<int>(each.op);
+    return op < kScalarOpCount && fits(from) &&
+           (set->unary[op] != nullptr || set->binary[op][0][0] != nullptr ||
+            set->select[op][0][0][0] != nullptr);
   };
-  for (Link& link : links) {
-    update(link.operand);
-    update(link.source);
-    update(link.sink);
-    update(link.tested[0]);
-    update(link.tested[1]);
-  }
-  count &= ~static_cast<int64_t>(set_->block - 1);
-  set_->run(links.data(), count);
-  return count;
+  const auto is_stored = [&](uint16_t result) {
+    const Instruction& each = program.code[result];
+    return fits(each.dtype) && (each.dtype != float16 || info(each.op).arity > 0);
+  };
+  return set != nullptr && std::ranges::all_of(program.results, is_stored) &&
+                 std::ranges::all_of(program.code, has_link)
+             ? set
+             : nullptr;
 }
 
-Link::Operand Chain::operand(uint16_t value) {
-  const TileProgram::Value& source = program_.values[value];
-  if (source.made < 0) return {value, source.uniform ? 0 : kMoves};
-  if (spill_of_[value] < 0) spill_of_[value] = spills_++;
-  return {static_cast<int>(program_.values.size() + program_.results.size() + spill_of_[value])};
+// Tests read a block first.
+bool Chain::takes(const Program& program, const Layout& layout) {
+  return std::ranges::none_of(program.code, [&](const Instruction& each) {
+    if (each.dtype != bool_ || each.op == Op::Load) return false;
+    const Instruction& first = program.code[each.args[0]];
+    return is_uniform(first.op == Op::Cast ? program.code[first.args[0]] : first, layout);
+  });
 }
 
-// Stores bound a chain, and of two computed arguments one must be stored, unless it is a cheap
-// function of something that is in memory anyway.
-void Chain::choose_affine_operands() {
-  const Program& program = program_.program;
-  std::vector<int> reads(program.code.size());
-  for (const auto& [op, dtype, args] : program.code) {
-    for (int arg = 0; arg < info(op).arity; ++arg) ++reads[args[arg]];
+class Chain::Linker {
+ public:
+  Linker(Chain& chain, const Program& program, const Layout& layout)
+      : chain_(chain), set_(chain.set_), links_(chain.links_), program_(program), layout_(layout) {
+    describe_values();
+    choose_affine_operands();
+    link();  // The first pass learns which values are read from memory, and so must be spilled.
+    if (chain.spills_ > 0) link();
   }
-  for (const uint16_t result : program.results) reads[result] += 2;
-  const auto computed = [&](uint16_t value) { return program_.values[value].made >= 0; };
-  affine_.resize(program.code.size());
-  for (const auto& [op, dtype, args] : program.code) {
-    const int arity = info(op).arity;
-    if (arity < 2 || dtype == bool_ || !computed(args[arity - 2]) || !computed(args[arity - 1])) {
-      continue;
+
+ private:
+  struct Value {
+    uint16_t same;  // Itself, or the 16-bit float that it widens.
+    int16_t spill;
+    uint16_t reads;  // By instructions.
+    bool result;
+    bool uniform;
+    bool computed;  // Or else it is in memory, as the links read it.
+    bool affine;    // Whether its reader computes it as it loads it.
+  };
+
+  uint16_t argument(int instruction, int which) const {
+    return values_[program_.code[instruction].args[which]].same;
+  }
+  const LinkSet::Half& half(Dtype dtype) const { return set_.halves[dtype == bfloat16 ? 1 : 0]; }
+  bool uniform(uint16_t value) const { return values_[value].uniform; }
+  bool computed(uint16_t value) const { return values_[value].computed; }
+
+  void describe_values() {
+    for (int i = 0; i < std::ssize(program_.code); ++i) {
+      const Instruction& each = program_.code[i];
+      const bool uniform = is_uniform(each, layout_);
+      values_[i] = {.same = static_cast<uint16_t>(i),
+                    .spill = -1,
+                    .uniform = uniform,
+                    .computed = info(each.op).arity > 0 || (is_half(each.dtype) && !uniform)};
+      if (each.op == Op::Cast && !is_half(each.dtype)) {
+        values_[i].same = argument(i, 0);
+        continue;
+      }
+      for (int arg = 0; arg < info(each.op).arity; ++arg) ++values_[argument(i, arg)].reads;
     }
-    for (const uint16_t value : {args[arity - 2], args[arity - 1]}) {
-      const std::optional<Affine> affine = as_affine(program, value);
-      affine_[value] = affine && reads[value] == 1 && !uniform(affine->base) &&
-                       (!computed(affine->base) || reads[affine->base] > 1);
-      if (affine_[value]) break;
+    for (const uint16_t result : program_.results) {
+      Value& value = values_[values_[result].same];
+      value.result = true;
+      if (value.same != result) ++value.reads;
     }
   }
-}
 
-Link Chain::binary(const Instruction& instruction, bool second, uint16_t other) {
-  Link link;
-  Link::Form form = uniform(other) ? Link::uniform : Link::plain;
-  if (const std::optional<Affine> affine = as_affine(program_.program, other);
-      affine && affine_[other]) {
-    form = Link::affine;
-    other = affine->base;
-    link.scale = affine->scale;
-    link.shift = affine->shift;
+  // Stores bound a chain, and of two computed arguments one must be stored, unless it is a cheap
+  // function of something that is in memory anyway.
+  void choose_affine_operands() {
+    for (int i = 0; i < std::ssize(program_.code); ++i) {
+      const int arity = info(program_.code[i].op).arity;
+      if (arity < 2 || program_.code[i].dtype == bool_) continue;
+      const uint16_t both[] = {argument(i, arity - 2), argument(i, arity - 1)};
+      if (!computed(both[0]) || !computed(both[1])) continue;
+      for (const uint16_t index : both) {
+        const std::optional<Affine> affine = as_affine(program_, index);
+        if (!affine) continue;
+        Value& value = values_[index];
+        const Value& base = values_[values_[affine->base].same];
+        value.affine = value.reads == 1 && !value.result && !base.uniform &&
+                       (!base.computed || base.reads > 1 || base.result);
+        if (value.affine) break;
+      }
+    }
   }
-  link.operand = operand(other);
-  if (instruction.op != Op::Select) {
-    link.code = set_->binary[static_cast<int>(instruction.op)][second][form];
+
+  Link::Operand operand(uint16_t index) {
+    Value& value = values_[index];
+    if (!value.computed) return {index, value.uniform ? 0 : kMoves};
+    if (value.spill < 0) value.spill = static_cast<int16_t>(chain_.spills_++);
+    return {layout_.first_spill + value.spill};
+  }
+
+  Link binary(const Instruction& instruction, bool second, uint16_t other) {
+    Link link;
+    Link::Form form = uniform(other) ? Link::uniform : Link::plain;
+    if (values_[other].affine) {
+      const Affine affine = as_affine(program_, other).value_or(Affine());
+      form = Link::affine;
+      other = values_[affine.base].same;
+      link.scale = affine.scale;
+      link.shift = affine.shift;
+    }
+    link.operand = operand(other);
+    if (instruction.op != Op::Select) {
+      link.code = set_.binary[static_cast<int>(instruction.op)][second][form];
+      return link;
+    }
+    const uint16_t condition = instruction.args[0];
+    const Op test = program_.code[condition].op;
+    if (test == Op::Load) {
+      link.code = set_.select_by_bools[second][form];
+      link.tested[0] = operand(condition);
+      return link;
+    }
+    const uint16_t last = argument(condition, info(test).arity - 1);
+    link.code = set_.select[static_cast<int>(test)][uniform(last)][second][form];
+    link.tested[0] = operand(argument(condition, 0));
+    link.tested[1] = operand(last);
     return link;
   }
-  const auto& [test, dtype, args] = program_.program.code[instruction.args[0]];
-  if (test == Op::Load) {
-    link.code = set_->select_by_bools[second][form];
-    link.tested[0] = operand(instruction.args[0]);
-    return link;
-  }
-  const uint16_t last = args[info(test).arity - 1];
-  link.code = set_->select[static_cast<int>(test)][uniform(last)][second][form];
-  link.tested[0] = operand(args[0]);
-  link.tested[1] = operand(last);
-  return link;
-}
 
-void Chain::link() {
-  const Program& program = program_.program;
-  links_.clear();
-  int held = -1;  // The value in the accumulator.
-  const auto append = [&](uint16_t value, Link next) {
-    if (held != value && uniform(value)) {
-      links_.push_back({set_->load[1], operand(value)});
-    } else if (held != value) {
+  // Appends a link that takes `value` in the accumulator.
+  void append(uint16_t value, Link next) {
+    if (held_ != value && uniform(value)) {
+      links_.push_back({set_.load[1], operand(value)});
+    } else if (held_ != value) {
       next.source = operand(value);
     }
     links_.push_back(next);
-  };
-  for (const TileProgram::Transfer& load : program_.loads) {
-    const bool floats = load.operand->dtype != bool_;
-    if (program_.memory_bound && !program_.loop.in_ranges && floats &&
-        load.access.kind == Access::Kind::dense) {
-      links_.push_back({set_->prefetch, operand(load.value)});
-    }
   }
-  for (int i = 0; i < std::ssize(program.code); ++i) {
-    const auto& [op, dtype, args] = program.code[i];
+
+  void compute(int i) {
+    const Instruction& instruction = program_.code[i];
+    const auto& [op, dtype, args] = instruction;
     const int arity = info(op).arity;
-    if (arity == 0 || dtype == bool_ || affine_[i]) continue;
-    if (arity == 1) {
-      append(args[0], {set_->unary[static_cast<int>(op)]});
+    if (op == Op::Load) return links_.push_back({half(dtype).load, {i, kMoves}});
+    if (op == Op::Cast) {
+      if (half(dtype).prepare == nullptr) return append(argument(i, 0), {half(dtype).round});
+      append(argument(i, 0), {half(dtype).prepare});
+    } else if (arity == 1) {
+      append(argument(i, 0), {set_.unary[static_cast<int>(op)]});
     } else {
-      const uint16_t x = args[arity - 2];
-      const uint16_t y = args[arity - 1];
-      const bool second = affine_[x] || (!affine_[y] && (held == y || (held != x && uniform(x))));
-      append(second ? y : x, binary(program.code[i], second, second ? x : y));
+      const uint16_t x = argument(i, arity - 2);
+      const uint16_t y = argument(i, arity - 1);
+      const bool second = values_[x].affine ||
+                          (!values_[y].affine && (held_ == y || (held_ != x && uniform(x))));
+      append(second ? y : x, binary(instruction, second, second ? x : y));
     }
-    held = i;
-    if (spill_of_[i] >= 0) links_.back().sink = operand(i);
+    if (is_half(dtype) && values_[i].reads > 0) links_.push_back({half(dtype).round});
   }
-  // Last, since an output may be the memory of an input.
-  for (size_t i = program.results.size(); i-- > 0;) {
-    const uint16_t value = program.results[i];
-    const size_t address = staged_[i] ? program_.results[i].value : program_.values.size() + i;
-    const Link::Operand output{static_cast<int>(address), kMoves};
-    const bool streams = program_.results[i].streams && !staged_[i];
-    if (std::exchange(held, value) != value || (!streams && links_.back().sink.value >= 0)) {
-      links_.push_back({set_->load[uniform(value)], operand(value)});
-    }
-    if (streams) {
-      links_.push_back({set_->stream, output});
+
+  void store(size_t result) {
+    const Dtype dtype = program_.code[program_.results[result]].dtype;
+    const uint16_t value = values_[program_.results[result]].same;
+    const Link::Operand output{layout_.outputs[result], kMoves};
+    const bool streams = (layout_.streamed >> result & 1) != 0;
+    if (is_half(dtype)) {
+      append(value, {half(dtype).store, output});
     } else {
-      links_.back().sink = output;
+      const bool has_sink = !streams && held_ == value && links_.back().sink.address >= 0;
+      if (held_ != value || has_sink) {
+        links_.push_back({set_.load[uniform(value) ? 1 : 0], operand(value)});
+      }
+      if (streams) {
+        links_.push_back({set_.stream, output});
+      } else {
+        links_.back().sink = output;
+      }
     }
+    held_ = value;
   }
-  links_.push_back({set_->end});
+
+  void link() {
+    links_.clear();
+    held_ = -1;
+    for (int i = 0; i < std::ssize(program_.code); ++i) {
+      const auto& [op, dtype, args] = program_.code[i];
+      if (op == Op::Load && size_of(dtype) >= 4 && (layout_.prefetched >> args[0] & 1) != 0) {
+        links_.push_back({set_.prefetch, operand(i)});
+      }
+    }
+    for (int i = 0; i < std::ssize(program_.code); ++i) {
+      const Value& value = values_[i];
+      if (!value.computed || value.same != i || value.affine || program_.code[i].dtype == bool_) {
+        continue;
+      }
+      compute(i);
+      held_ = i;
+      if (value.spill >= 0) links_.back().sink = operand(i);
+    }
+    // Last, since an output may be the memory of an input.
+    for (size_t i = program_.results.size(); i-- > 0;) store(i);
+    links_.push_back({set_.end});
+  }
+
+  Chain& chain_;
+  const LinkSet& set_;
+  SmallVector<Link, 8>& links_;
+  const Program& program_;
+  const Layout& layout_;
+  std::array<Value, kMaxStageOps> values_;
+  int held_ = -1;  // The value in the accumulator.
+};
+
+Chain::Chain(const Program& program, const LinkSet& set, const Layout& layout) : set_(set) {
+  const Linker linker(*this, program, layout);
+  cost_ = std::ssize(links_) + kExpCost * std::ranges::count(program.code, Op::Exp, &Instruction::op);
+}
+
+int64_t Chain::run(std::byte* const* addresses, int64_t count, Traffic* traffic) const {
+  count &= ~(block() - 1);
+  const int64_t piece = traffic == nullptr ? count : kPiece;
+  for (int64_t begin = 0; begin < count; begin += piece) {
+    const int64_t end = std::min(count, begin + piece);
+    if (traffic != nullptr) traffic->advance((end - begin) * cost_);
+    set_.run(links_.data(), addresses, begin, end);
+  }
+  return count;
 }
 
 }  // namespace wootz::cpu

@@ -1,46 +1,53 @@
 #pragma once
 
-#include <vector>
-
 #include "cpu/links.h"
-#include "cpu/tile_program.h"
+#include "cpu/traffic.h"
+#include "plan/stage.h"
 
 namespace wootz::cpu {
 
-/// A map's TileProgram as links, if all of it has them and its outputs are dense. It gives the same
-/// bits as the steps, which finish a tile's last partial block.
+/// A program as links, which give the same bits as its kernels. Threads share it.
 ///
-/// Its addresses follow those of the program's values: one for each output, then one block for each
-/// value that cannot stay in the accumulator.
+/// It is run with a list of addresses. A load or a constant has that of its instruction, and for
+/// one value of a 16-bit float that must hold a float32. Dense outputs and spills follow.
 class Chain {
  public:
-  explicit Chain(const TileProgram& program);
+  /// Null unless all of the program has links, and its results are floats.
+  static const LinkSet* links_of(const Program& program);
 
-  /// Empty if there is no chain. Each thread runs a copy of its own.
-  const std::vector<Link>& links() const { return links_; }
+  struct Layout {
+    uint32_t uniform = 0;     ///< A bit for each input that is one value,
+    uint32_t prefetched = 0;  ///< for each that is fetched ahead,
+    uint32_t streamed = 0;    ///< and for each output that goes around the cache.
+    SmallVector<int, 4> outputs;  ///< The address of each.
+    int first_spill = 0;          ///< That of a block for each value that leaves the accumulator.
+  };
 
-  /// Runs the whole blocks of a tile, and returns how many elements that is.
-  int64_t run(std::vector<Link>& links, std::byte* const* addresses, int64_t count) const;
+  /// Whether the links can read inputs that lie so.
+  static bool takes(const Program& program, const Layout& layout);
 
-  /// Whether a result is left in its register, since it streams to tiles that are not aligned.
-  bool is_staged(size_t result) const { return staged_[result]; }
+  Chain(const Program& program, const LinkSet& set, const Layout& layout);
 
+  /// Runs the whole blocks of `count` elements, and returns how many elements that is.
+  int64_t run(std::byte* const* addresses, int64_t count, Traffic* traffic) const;
+
+  /// Runs the block that ends at element `count`.
+  void run_last(std::byte* const* addresses, int64_t count) const {
+    set_.run(links_.data(), addresses, count - block(), count);
+  }
+
+  int64_t block() const { return static_cast<int64_t>(set_.block); }
+  /// For each element, in Traffic's units.
+  int64_t cost() const { return cost_; }
   int spills() const { return spills_; }
-  static constexpr size_t kSpillBytes = 512;
+  static constexpr size_t kBlockBytes = 512;
 
  private:
-  void link();
-  void choose_affine_operands();
-  Link binary(const Instruction& instruction, bool second, uint16_t other);
-  Link::Operand operand(uint16_t value);
-  bool uniform(uint16_t value) const { return program_.values[value].uniform; }
+  class Linker;
 
-  const TileProgram& program_;
-  const LinkSet* set_ = nullptr;
-  std::vector<Link> links_;
-  std::vector<bool> affine_;  // Whether its reader computes a value as it loads it.
-  SmallVector<bool, 4> staged_;
-  std::vector<int> spill_of_;
+  const LinkSet& set_;
+  SmallVector<Link, 8> links_;
+  int64_t cost_ = 0;
   int spills_ = 0;
 };
 

@@ -122,12 +122,18 @@ class Loops {
   // Folds the whole vectors of a row.
   template <class Terms>
   static HWY_INLINE V along(const T* in, size_t length, Terms terms) {
+    const auto four = [&](const T* from) HWY_ATTR {
+      return L::combine(L::combine(terms.get(from), terms.get(from + kWidth)),
+                        L::combine(terms.get(from + 2 * kWidth), terms.get(from + 3 * kWidth)));
+    };
     V total = terms.get(in);
     size_t i = kWidth;
-    for (; i + 4 * kWidth <= length; i += 4 * kWidth) {
-      const V low = L::combine(terms.get(in + i), terms.get(in + i + kWidth));
-      const V high = L::combine(terms.get(in + i + 2 * kWidth), terms.get(in + i + 3 * kWidth));
-      total = L::combine(total, L::combine(low, high));
+    for (; i + 8 * kWidth <= length; i += 8 * kWidth) {
+      total = L::combine(total, L::combine(four(in + i), four(in + i + 4 * kWidth)));
+    }
+    if (i + 4 * kWidth <= length) {
+      total = L::combine(total, four(in + i));
+      i += 4 * kWidth;
     }
     for (; i + kWidth <= length; i += kWidth) total = L::combine(total, terms.get(in + i));
     return total;
@@ -136,6 +142,16 @@ class Loops {
   static T pairwise(const T* in, size_t length) {
     if (length <= 128) return along(in, length, Plain());
     return L::combine(pairwise(in, length / 2), pairwise(in + length / 2, length - length / 2));
+  }
+
+  // The levels of a full tree, in registers.
+  template <size_t count>
+  static HWY_INLINE V halve_all(const V* level) {
+    if constexpr (count == 1) {
+      return *level;
+    } else {
+      return L::halve(halve_all<count / 2>(level), halve_all<count / 2>(level + count / 2));
+    }
   }
 
   // Each row becomes a vector, and a vector's worth of those are folded together, which takes three
@@ -169,6 +185,10 @@ class Loops {
         for (size_t i = 0; i < batch; ++i) {
           level[i] = IfThenElse(kept, terms.from(done + i).get(in + i * length), neutral);
         }
+      }
+      constexpr size_t kTree = std::min<size_t>(kWidth, 4);
+      for (; vectors % kTree == 0; vectors /= kTree, lanes /= kTree) {
+        for (size_t i = 0; i < vectors / kTree; ++i) level[i] = halve_all<kTree>(level + kTree * i);
       }
       for (; lanes > 1; lanes /= 2) {
         for (size_t i = 0; i < vectors / 2; ++i)
@@ -221,7 +241,14 @@ class Loops {
   // One branch for 64 values, since where the extreme lies cannot be predicted.
   static HWY_NOINLINE void find_in_rows(uint32_t* where, const T* best, const T* in, size_t count,
                                         size_t length) {
-    const size_t last = std::max(length, kWidth) - kWidth;
+    if (length <= kWidth) {  // A row has its extreme before the lanes of the next begin.
+      const uint64_t end = uint64_t{1} << (length - 1);
+      for (size_t row = 0; row < count; ++row, in += length) {
+        where[row] = std::countr_zero(L::matches(L::get(in), best[row]) | end);
+      }
+      return;
+    }
+    const size_t last = length - kWidth;
     for (size_t row = 0; row < count; ++row, in += length) {
       uint64_t bits = 0;
       size_t start = 0;

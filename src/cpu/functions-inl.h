@@ -84,28 +84,52 @@ HWY_INLINE Vec<T> exp_series(Vec<T> r) {
   return sizeof(Result) == 4 ? polynomial(r, kShort) : polynomial(r, kLong);
 }
 
-/// exp(r) 2^n, within 1 ULP. The scaling takes two steps, so that subnormals round once.
+/// exp(r) 2^n, within 1 ULP. The scaling is one instruction or two steps, so that subnormals round
+/// once. Lanes that underflow are set aside, since a subnormal product is slow on some CPUs.
 template <class T>
 HWY_INLINE Vec<T> exp(Vec<T> a) {
   constexpr bool kSingle = sizeof(T) == 4;
   constexpr T kLn2High = kSingle ? 0x1.62e43p-1 : 0x1.62e42fefa39efp-1;
   constexpr T kLn2Low = kSingle ? -0x1.05c61p-29 : 0x1.abc9e3b39803fp-56;
   constexpr T kBiased = kRounder<T> + 2 * (kSingle ? 127 : 1023);
-  // Lanes that underflow are set aside, since a subnormal product is slow on some CPUs.
-  const auto extreme = magnitude(a) > (kSingle ? 104 : 746);
+  constexpr T kLimit = kSingle ? 104 : 746;
+#if HWY_TARGET == HWY_AVX3
+  const Vec<T> x = hn::Min(Vec<T>(kLimit).raw, a.raw);  // This order keeps a NaN.
+#else
+  const auto extreme = magnitude(a) > kLimit;
   const Vec<T> x = select(extreme, Vec<T>(0), a);
+#endif
   const Vec<T> rounded = fma(x, Vec<T>(std::numbers::log2e), Vec<T>(kBiased));
   const Vec<T> n = rounded - kBiased;
   const Vec<T> high = fma(n, Vec<T>(-kLn2High), x);
   const Vec<T> r = fma(n, Vec<T>(-kLn2Low), high);
-  const Vec<T> series = exp_series<T>(r);
-  const Vec<T> rest = kSingle ? fma(series, r * r, r) : fma(series, r * r, n * -kLn2Low) + high;
+  Vec<T> fraction = 0;
+  if constexpr (kSingle) {  // A minimax fit of the relative error, from the highest power down.
+    constexpr T kTerms[] = {0.0013814558, 0.008368736, 0.04166839, 0.16666521, 0.49999994, 1, 1};
+    fraction = kTerms[0];
+#pragma GCC unroll 6
+    for (size_t i = 1; i < std::size(kTerms); ++i) fraction = fma(fraction, r, Vec<T>(kTerms[i]));
+  } else {
+    fraction = fma(exp_series<T>(r), r * r, n * -kLn2Low) + high + 1;
+  }
+#if HWY_TARGET == HWY_AVX3
+  const auto f = fraction.raw.raw;
+  const auto least = Vec<T>(-kLimit).raw.raw;
+  if constexpr (kSingle) {
+    const __mmask16 kept = _mm512_cmp_ps_mask(a.raw.raw, least, _CMP_NLT_UQ);
+    return hn::Vec<Tag<T>>{_mm512_maskz_scalef_ps(kept, f, n.raw.raw)};
+  } else {
+    const __mmask8 kept = _mm512_cmp_pd_mask(a.raw.raw, least, _CMP_NLT_UQ);
+    return hn::Vec<Tag<T>>{_mm512_maskz_scalef_pd(kept, f, n.raw.raw)};
+  }
+#else
   const Vec<Bits<T>> half = hn::ShiftRight<1>(as<Bits<T>>(rounded).raw);
   const Vec<Bits<T>> first = hn::ShiftLeft < kSingle ? 23 : 52 > (half.raw);
   const Vec<Bits<T>> second =
       hn::ShiftLeft < kSingle ? 23 : 52 > ((as<Bits<T>>(rounded) - half).raw);
   return select(extreme, select(a < 0, Vec<T>(0), Vec<T>(infinity())),
-                (rest + 1) * as<T>(first) * as<T>(second));
+                fraction * as<T>(first) * as<T>(second));
+#endif
 }
 
 /// A positive normal number as m 2^e, with m between the square roots of a half and of two.

@@ -16,13 +16,39 @@ int64_t bytes_of(const Operand& operand, int64_t elements) {
   return elements * static_cast<int64_t>(size_of(operand.dtype));
 }
 
+// Whether every tile of a dense operand starts on a cache line.
+bool tiles_are_aligned(const Tiling& tiling, const Operand& operand) {
+  int64_t offsets = tiling.chunk < tiling.shape[tiling.axis] ? tiling.tile() : 0;
+  for (int axis = 0; axis < tiling.axis; ++axis) offsets |= operand.strides[axis];
+  return (offsets * size_of(operand.dtype) | reinterpret_cast<uintptr_t>(operand.data)) % 64 == 0;
+}
+
 }  // namespace
 
-Interpreter::Interpreter(const Executable& executable, Lookahead* lookahead)
-    : program_(executable.tiles),
-      chain_(executable.chain),
-      scratch_(allocate_host(program_.scratch_bytes + chain_.spills() * Chain::kSpillBytes)),
-      lookahead_(lookahead) {
+Executable::Executable(const Loop& loop, const Program& program) : tiles(loop, program) {
+  if (!tiles.plain) return;
+  Chain::Layout layout;
+  for (const TileProgram::Transfer& load : tiles.loads) {
+    const uint32_t bit = 1U << program.code[load.value].args[0];
+    if (load.access.kind == Access::Kind::uniform) layout.uniform |= bit;
+    if (load.access.kind == Access::Kind::dense && tiles.memory_bound) layout.prefetched |= bit;
+  }
+  for (size_t i = 0; i < tiles.results.size(); ++i) {
+    const TileProgram::Transfer& result = tiles.results[i];
+    const bool stays = result.streams && !tiles_are_aligned(tiles.tiling, *result.operand);
+    if (result.access.kind != Access::Kind::dense) return;
+    if (stays && tiles.values[result.value].made < 0) return;
+    if (result.streams) (stays ? staged : layout.streamed) |= 1U << i;
+    layout.outputs.push_back(static_cast<int>(stays ? result.value : tiles.values.size() + i));
+  }
+  layout.first_spill = static_cast<int>(tiles.values.size() + tiles.results.size());
+  if (Chain::takes(program, layout)) chain.emplace(program, *Chain::links_of(program), layout);
+}
+
+Interpreter::Interpreter(const Executable& executable, Traffic* traffic)
+    : program_(executable.tiles), chain_(executable.chain), staged_(executable.staged), traffic_(traffic) {
+  const int spills = chain_ ? chain_->spills() : 0;
+  scratch_ = allocate_host(program_.scratch_bytes + spills * Chain::kBlockBytes);
   const TileProgram& program = program_;
   for (const TileProgram::Transfer& load : program.loads) inputs_.push_back({load.operand->data});
   for (const Operand& output : program.loop.outputs) outputs_.push_back(output.data);
@@ -30,8 +56,8 @@ Interpreter::Interpreter(const Executable& executable, Lookahead* lookahead)
     addresses_.push_back(scratch_.data() + value.scratch);
   }
   addresses_.resize(program.values.size() + program.results.size());
-  for (int i = 0; i < chain_.spills(); ++i) {
-    addresses_.push_back(scratch_.data() + program.scratch_bytes + i * Chain::kSpillBytes);
+  for (int i = 0; i < spills; ++i) {
+    addresses_.push_back(scratch_.data() + program.scratch_bytes + i * Chain::kBlockBytes);
   }
   for (size_t i = 0; i < program.program.code.size(); ++i) {
     const Instruction& instruction = program.program.code[i];
@@ -100,19 +126,18 @@ void Interpreter::run_steps(int64_t count) {
     const void* args[] = {addresses[step.args[0]], addresses[step.args[1]],
                           addresses[step.args[2]]};
     step.kernel(addresses[step.out], args, step.uniform, count);
-    if (lookahead_ != nullptr) lookahead_->advance(count);
+    if (traffic_ != nullptr) traffic_->advance(count * Traffic::kLoopCost);
   }
 }
 
 void Interpreter::store_tile() {
   std::byte* const* outputs = &addresses_[program_.values.size()];
-  const int64_t done = links_.empty() ? 0 : chain_.run(links_, addresses_.data(), place_.count);
+  const int64_t done = chain_ ? chain_->run(addresses_.data(), place_.count, traffic_) : 0;
   for (size_t i = 0; done > 0 && i < program_.results.size(); ++i) {
     const TileProgram::Transfer& result = program_.results[i];
-    if (!chain_.is_staged(i)) continue;
+    if ((staged_ >> i & 1) == 0) continue;
     moves_.stream(outputs[i], addresses_[result.value], bytes_of(*result.operand, done));
   }
-  if (done > 0 && lookahead_ != nullptr) lookahead_->advance(done);
   const int64_t count = place_.count - done;
   if (count == 0) return;
   const auto skip_inputs = [this](int64_t elements) {

@@ -4,41 +4,27 @@
 
 #include "core/threads.h"
 #include "cpu/chain.h"
+#include "cpu/tile_program.h"
 
 namespace wootz::cpu {
 
 /// A program in both of its forms. Threads share it.
 struct Executable {
-  Executable(const Loop& loop, const Program& program) : tiles(loop, program), chain(tiles) {}
+  Executable(const Loop& loop, const Program& program);
   Executable(const Executable&) = delete;
 
   const TileProgram tiles;
-  const Chain chain;
-};
-
-/// Memory that is wanted next. Asking for a little of it at each step overlaps its latency with the
-/// arithmetic.
-struct Lookahead {
-  void advance(int64_t elements) {
-    for (Stream& each : streams) {
-      const std::byte* stop = std::min(each.end, each.next + elements * each.size / steps + 1);
-      for (; each.next < stop; each.next += 64) __builtin_prefetch(each.next, 0, 2);
-    }
-  }
-
-  struct Stream {
-    const std::byte* next;
-    const std::byte* end;
-    int64_t size;  ///< Of an element.
-  };
-  SmallVector<Stream, 2> streams;
-  int64_t steps = 1;  ///< How often `advance` is told of each element.
+  /// It runs a tile's whole blocks, and the steps run the rest.
+  std::optional<Chain> chain;
+  /// A bit for each result that the chain leaves in its register, since it streams to tiles that
+  /// are not aligned.
+  uint32_t staged = 0;
 };
 
 /// One thread's registers for a program.
 class Interpreter {
  public:
-  explicit Interpreter(const Executable& executable, Lookahead* lookahead = nullptr);
+  explicit Interpreter(const Executable& executable, Traffic* traffic = nullptr);
 
   /// Computes and stores items [first, last).
   void store(int64_t first, int64_t last);
@@ -48,7 +34,7 @@ class Interpreter {
   void set_output(size_t output, std::byte* data) { outputs_[output] = data; }
 
   /// Computes and stores the row-major positions [begin, end), multiples of the tiling's `block`,
-  /// to dense outputs. If they stream, the caller must end that.
+  /// to dense outputs.
   void store_range(int64_t begin, int64_t end);
 
  private:
@@ -65,14 +51,14 @@ class Interpreter {
   };
 
   const TileProgram& program_;
-  const Chain& chain_;
-  std::vector<Link> links_ = chain_.links();
+  const std::optional<Chain>& chain_;
+  const uint32_t staged_;
   const Moves& moves_ = moves();
   Memory scratch_;
   SmallVector<std::byte*, 16> addresses_;
   SmallVector<Input, 4> inputs_;
   SmallVector<std::byte*, 2> outputs_;
-  Lookahead* lookahead_;
+  Traffic* traffic_;
   Tiling::Place place_;
 };
 

@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "cpu/links.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/vocabulary-inl.h"
+#include "cpu/loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace wootz::cpu::HWY_NAMESPACE {
@@ -15,6 +15,16 @@ LinkSet make_links(Dtype /*dtype*/) { return {}; }
 
 #else
 
+struct RoundToFloat16 {
+  static HWY_INLINE Vec<float> apply(Vec<float> a) {
+    return hn::PromoteTo(Tag<float>(), hn::DemoteTo(hn::Rebind<hwy::float16_t, Tag<float> >(), a.raw));
+  }
+};
+
+struct RoundToBfloat16 {
+  static HWY_INLINE Vec<float> apply(Vec<float> a) { return as<float>(bfloat16_rounded(a) & ~0xffff); }
+};
+
 // Eight vectors are as many as the calling conventions pass in registers. Each link ends in a
 // call of the next, which compiles to a jump.
 template <class T, class Indices = std::make_index_sequence<8> >
@@ -24,27 +34,32 @@ template <class T, size_t... j>
 struct Links<T, std::index_sequence<j...> > {
   template <size_t>
   using Part = hn::Vec<Tag<T> >;
-  using Code = void (*)(const Link*, uint32_t, Part<j>...);
+  // Where a chain is. It fits in two registers.
+  struct Place {
+    std::byte* const* addresses;
+    size_t element;
+  };
+  using Code = void (*)(const Link*, Place, Part<j>...);
   static constexpr size_t kPrefetchBytes = 2048;
   static constexpr size_t kBlock = sizeof...(j) * kLanes<T>;
 
   template <class U = T>
-  static HWY_INLINE U* locate(const Link::Operand& operand, uint32_t at) {
-    return reinterpret_cast<U*>(operand.data) + (at & operand.moves);
+  static HWY_INLINE U* locate(const Link::Operand& operand, Place at) {
+    return reinterpret_cast<U*>(at.addresses[operand.address]) + (at.element & operand.moves);
   }
   template <bool uniform>
   static HWY_INLINE Vec<T> part(const T* block, size_t index) {
-    return load<T>(block + (uniform ? 0 : index * kLanes<T>));
+    return uniform ? Vec<T>(*block) : load<T>(block + index * kLanes<T>);
   }
   static HWY_INLINE Code code(const Link* link) { return reinterpret_cast<Code>(link->code); }
 
-  static HWY_INLINE void begin(const Link* link, uint32_t at, Part<j>&... a) {
-    if (link->source.data == nullptr) return;
+  static HWY_INLINE void begin(const Link* link, Place at, Part<j>&... a) {
+    if (link->source.address < 0) return;
     const T* x = locate(link->source, at);
     ((a = part<false>(x, j).raw), ...);
   }
-  static HWY_INLINE void finish(const Link* link, uint32_t at, Part<j>... a) {
-    if (link->sink.data != nullptr) {
+  static HWY_INLINE void finish(const Link* link, Place at, Part<j>... a) {
+    if (link->sink.address >= 0) {
       T* out = locate(link->sink, at);
       (hn::StoreU(a, Tag<T>(), out + j * kLanes<T>), ...);
     }
@@ -52,20 +67,34 @@ struct Links<T, std::index_sequence<j...> > {
   }
 
   template <bool uniform>
-  static void load_link(const Link* link, uint32_t at, Part<j>... /*old*/) {
+  static void load_link(const Link* link, Place at, Part<j>... /*old*/) {
     const T* x = locate(link->operand, at);
     finish(link, at, part<uniform>(x, j).raw...);
   }
 
+  template <class Half>
+  static void load_half(const Link* link, Place at, Part<j>... /*old*/) {
+    const Half* x = locate<Half>(link->operand, at);
+    finish(link, at, load<T>(x + j * kLanes<T>).raw...);
+  }
+
+  template <class Half>
+  static void store_half(const Link* link, Place at, Part<j>... a) {
+    Half* out = locate<Half>(link->operand, at);
+    begin(link, at, a...);
+    (store(Vec<T>(a), out + j * kLanes<T>), ...);
+    finish(link, at, a...);
+  }
+
   template <class Formula>
-  static HWY_FLATTEN void unary(const Link* link, uint32_t at, Part<j>... a) {
+  static HWY_FLATTEN void unary(const Link* link, Place at, Part<j>... a) {
     begin(link, at, a...);
     finish(link, at, Formula::apply(Vec<T>(a)).raw...);
   }
 
   template <class Formula>
   struct Arithmetic {
-    static HWY_INLINE Vec<T> apply(const Link* /*link*/, uint32_t /*at*/, size_t /*index*/,
+    static HWY_INLINE Vec<T> apply(const Link* /*link*/, Place /*at*/, size_t /*index*/,
                                    Vec<T> x, Vec<T> y) {
       return Formula::apply(x, y);
     }
@@ -73,7 +102,7 @@ struct Links<T, std::index_sequence<j...> > {
 
   template <class Test, bool uniform>
   struct Choice {
-    static HWY_INLINE Vec<T> apply(const Link* link, uint32_t at, size_t index, Vec<T> x,
+    static HWY_INLINE Vec<T> apply(const Link* link, Place at, size_t index, Vec<T> x,
                                    Vec<T> y) {
       if constexpr (kIs<Test, bool>) {
         const bool* bools = locate<bool>(link->tested[0], at) + index * kLanes<T>;
@@ -91,7 +120,7 @@ struct Links<T, std::index_sequence<j...> > {
   };
 
   template <class Work, bool second, Link::Form form>
-  static HWY_FLATTEN void binary(const Link* link, uint32_t at, Part<j>... a) {
+  static HWY_FLATTEN void binary(const Link* link, Place at, Part<j>... a) {
     const T* block = locate(link->operand, at);
     const auto apply = [&](size_t index, Vec<T> held) HWY_ATTR {
       Vec<T> x = part<form == Link::uniform>(block, index);
@@ -103,24 +132,24 @@ struct Links<T, std::index_sequence<j...> > {
     finish(link, at, a...);
   }
 
-  static void stream(const Link* link, uint32_t at, Part<j>... a) {
+  static void stream(const Link* link, Place at, Part<j>... a) {
     T* out = locate(link->operand, at);
     (hn::Stream(a, Tag<T>(), out + j * kLanes<T>), ...);
     finish(link, at, a...);
   }
 
-  static void prefetch(const Link* link, uint32_t at, Part<j>... a) {
+  static void prefetch(const Link* link, Place at, Part<j>... a) {
     const T* ahead = locate(link->operand, at) + kPrefetchBytes / sizeof(T);
 #pragma GCC unroll 8
     for (size_t i = 0; i < kBlock; i += 64 / sizeof(T)) __builtin_prefetch(ahead + i);
     code(link + 1)(link + 1, at, a...);
   }
 
-  static void end(const Link* /*link*/, uint32_t /*at*/, Part<j>... /*a*/) {}
+  static void end(const Link* /*link*/, Place /*at*/, Part<j>... /*a*/) {}
 
-  static void run(const Link* links, size_t count) {
-    for (uint32_t at = 0; at < count; at += kBlock) {
-      code(links)(links, at, Part<j>(hn::Zero(Tag<T>()))...);
+  static void run(const Link* links, std::byte* const* addresses, uint32_t first, uint32_t last) {
+    for (size_t element = first; element < last; element += kBlock) {
+      code(links)(links, {addresses, element}, Part<j>(hn::Zero(Tag<T>()))...);
     }
   }
 
@@ -137,7 +166,7 @@ struct Links<T, std::index_sequence<j...> > {
   template <class Formula>
   static void add(LinkSet& set, int op) {
     if constexpr (kIs<Formula, Abs, Negative, Sign, Square, Reciprocal, Sqrt, Rsqrt, Floor, Ceil,
-                      Trunc, Rint>) {
+                      Trunc, Rint, Exp>) {
       set.unary[op] = erased(unary<Formula>);
     } else if constexpr (kIs<Formula, Add, Subtract, Multiply, Divide, Maximum, Minimum>) {
       add_binary<Arithmetic<Formula> >(set.binary[op]);
@@ -157,6 +186,12 @@ struct Links<T, std::index_sequence<j...> > {
                 .prefetch = erased(prefetch),
                 .end = erased(end)};
     add_binary<Choice<bool, false> >(set.select_by_bools);
+    if constexpr (kIs<T, float>) {
+      set.halves[0] = {erased(load_half<float16_t>), nullptr, erased(unary<RoundToFloat16>),
+                       erased(store_half<float16_t>)};
+      set.halves[1] = {erased(load_half<bfloat16_t>), erased(unary<QuietNans>),
+                       erased(unary<RoundToBfloat16>), erased(store_half<bfloat16_t>)};
+    }
 #define WOOTZ_UNARY(Formula, name, rule, summary) add<Formula>(set, static_cast<int>(Op::Formula));
 #define WOOTZ_BINARY WOOTZ_UNARY
 #define WOOTZ_TERNARY WOOTZ_UNARY

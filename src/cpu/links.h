@@ -16,11 +16,10 @@ struct Link {
 
   /// A block: at the chain's position if `moves` is all ones, else always the first.
   struct Operand {
-    int value = -1;  ///< Which of the interpreter's addresses `data` is, if any.
+    int address = -1;  ///< Which of the addresses that the chain is run with, if any.
     uint32_t moves = 0;
-    std::byte* data = nullptr;
   };
-  /// How an op reads its operand: as a block, as one vector, or as `block * scale + shift`.
+  /// How an op reads its operand: as a block, as one element, or as `block * scale + shift`.
   enum Form : uint8_t { plain, uniform, affine };
   static constexpr int kForms = 3;
 
@@ -29,8 +28,8 @@ struct Link {
   double scale = 0;
   double shift = 0;
   Operand tested[2];  ///< For a select: the arguments of its comparison, or its bools.
-  Operand source;     ///< If it has data, what an op loads the accumulator from first.
-  Operand sink;       ///< If it has data, where an op stores its result.
+  Operand source;     ///< If there is one, what an op loads the accumulator from first.
+  Operand sink;       ///< If there is one, where an op stores its result.
 };
 
 /// The links for one float dtype.
@@ -39,8 +38,8 @@ struct LinkSet {
   using Binary = Link::Code[2][Link::kForms];
 
   size_t block;  ///< In elements.
-  /// Runs the links on `count` elements, a multiple of `block`.
-  void (*run)(const Link* links, size_t count);
+  /// Runs the links on each block from element `begin` up to `end`.
+  void (*run)(const Link* links, std::byte* const* addresses, uint32_t begin, uint32_t end);
 
   Link::Code load[2];                ///< By whether the operand is uniform.
   Link::Code unary[kScalarOpCount];  ///< Null for an op with no link.
@@ -50,6 +49,15 @@ struct LinkSet {
   Link::Code stream;    ///< Stores around the cache, to an address aligned to 64 bytes.
   Link::Code prefetch;  ///< Asks for a later block of the operand.
   Link::Code end;
+
+  /// 16-bit floats are held in the lanes of float32.
+  struct Half {
+    Link::Code load;
+    Link::Code prepare;  ///< If not null, what a cast from float32 does before it rounds.
+    Link::Code round;
+    Link::Code store;  ///< It rounds too.
+  };
+  Half halves[2];  ///< By whether the dtype is bfloat16.
 };
 
 /// Null if the dtype or the instruction set has no links.

@@ -58,6 +58,14 @@ struct SharedDivisor {
   Divisor<T> divisor;
 };
 
+/// Gives NaNs the clear low bits that a store of bfloat16 needs.
+struct QuietNans {
+  template <class V>
+  static V apply(V a) {
+    return select(isnan(a), copysign(V(NAN), a), a);
+  }
+};
+
 /// Both results of a division.
 struct Divmod {
   template <class V, class D>

@@ -87,7 +87,7 @@ class Level {
 
   void fold_strip(Terms::Reader& reader, int64_t start, int64_t lines, int64_t width,
                   std::byte* out, uint32_t* where) const {
-    const int64_t at_once = terms_.executable() == nullptr ? lines
+    const int64_t at_once = terms_.map() == nullptr ? lines
                             : width == inner_              ? Terms::kBatch / width
                                                            : 1;
     for (int64_t line = 0; line < lines; line += at_once) {
@@ -155,7 +155,7 @@ class Level {
 }  // namespace
 
 void run(const Stage& stage, const ReduceStage& reduce) {
-  const Terms terms(stage.shape, stage.inputs, reduce.program, reduce.reduce.op,
+  const Terms terms(stage.shape, stage.inputs, reduce.program, reduce.reduce,
                     reduce.inner == 1 ? reduce.length : 0);
   const Level level(terms, reduce.outer, reduce.length, reduce.inner);
   const Operand& output = stage.outputs[0];

@@ -9,14 +9,18 @@
 namespace wootz::cpu {
 namespace {
 
-// Long blocks spread the fixed cost of a pass, but a small stage needs enough of them to share out.
-constexpr int64_t kMinBlock = 1 << 12;
-constexpr int64_t kMaxBlock = 1 << 14;
-constexpr int64_t kMinBlocks = 64;
-constexpr int64_t kTaskElements = 1 << 13;
+int64_t env(const char* name, int64_t value) { return getenv(name) ? atoi(getenv(name)) : value; }
+// Long blocks spread the fixed cost of a pass, and short ones stay nearer in the cache.
+const int64_t kBlock = env("CR_BLOCK", 1 << 13);
+// A stage with less work than two tasks stays on one thread.
+const int64_t kTaskWork = env("CR_TASK", 1 << 17);
+// The last writes of a task overlap with nothing.
+constexpr int64_t kStreamingTask = 1 << 17;
 constexpr int64_t kMaxTasks = 256;
 // Rows up to this length are fetched ahead. Longer ones would push the block out of the cache.
 constexpr int64_t kMaxLookahead = 1 << 16;
+const int64_t kStreamed = env("CR_STREAM", kCachedBytes);
+const int64_t kFetch = env("CR_FETCH", 1 << 17);
 
 using Pass = RowStage::Pass;
 using Source = RowStage::Source;
@@ -32,38 +36,33 @@ struct Schedule {
 
   struct Lowered {
     Lowered() {}  // NOLINT(modernize-use-equals-default): must not zero the storage
-    std::optional<Executable> map;
+    std::optional<RangeMap> map;
     std::optional<Terms> terms;
+    int first_write = -1;  // If its outputs go around the cache, the first's number among those.
   };
 
   const Stage& stage;
   const RowStage& work;
   const int64_t rows;
   const int64_t length;
-  const int64_t block;  // In rows.
+  int64_t block;  // In rows.
+  int64_t grain;  // The rows of a task.
   std::vector<Lowered> passes;
   SmallVector<int, 4> dense_inputs;  // Those that are worth fetching ahead.
-  int64_t steps = 0;                 // How many loops each element goes through.
-  int64_t segments = 1;              // The most that a fold cuts a row into.
-  bool streams = false;
+  int writes = 0;
+  int64_t cost = 0;      // Of an element, in Traffic's units.
+  int64_t segments = 1;  // The most that a fold cuts a row into.
 
  private:
   bool is_read(int value) const;
   void note_dense_inputs(const Pass& pass);
 };
 
-// A power of two, so that blocks start on cache lines and narrow passes have no tails.
-int64_t block_rows(int64_t rows, int64_t length) {
-  const int64_t elements = std::clamp(rows * length / kMinBlocks, kMinBlock, kMaxBlock);
-  return std::min<int64_t>(rows, std::bit_ceil<uint64_t>(ceil_div(elements, length)));
-}
-
 Schedule::Schedule(const Stage& stage, const RowStage& work)
     : stage(stage),
       work(work),
       rows(stage.shape[0]),
       length(stage.shape[1]),
-      block(block_rows(rows, length)),
       passes(work.passes.size()) {
   int64_t bytes = 0;
   for (const Pass& pass : work.passes) note_dense_inputs(pass);
@@ -73,28 +72,32 @@ Schedule::Schedule(const Stage& stage, const RowStage& work)
   for (size_t i = 0; i < passes.size(); ++i) {
     const Pass& pass = work.passes[i];
     Lowered& lowered = passes[i];
-    const int64_t unit = pass.per_row ? 1 : length;
-    const Executable* executable = nullptr;
+    const RangeMap* map = nullptr;
     if (pass.reduce) {
-      const Op op = pass.reduce->op;
-      executable = lowered.terms.emplace(pass.shape, pass.inputs, pass.program, op, length, true)
-                       .executable();
+      map = lowered.terms.emplace(pass.shape, pass.inputs, pass.program, *pass.reduce, length, true).map();
       segments = std::max(segments, ceil_div(length, lowered.terms->segment()));
-      ++steps;
+      cost += Traffic::kLoopCost;
     } else {
-      bool around = !pass.per_row && bytes > kCachedBytes;
+      bool around = !pass.per_row && bytes > kStreamed;
       for (int j = 0; around && j < std::ssize(pass.outputs); ++j) {
         around = !is_read(pass.first_value + j);
       }
-      streams |= around;
-      executable = &lowered.map.emplace(
-          Loop{pass.shape, pass.inputs, pass.outputs, true, unit, block * unit, around},
-          pass.program);
+      if (around) lowered.first_write = std::exchange(writes, writes + static_cast<int>(pass.outputs.size()));
+      map = &lowered.map.emplace(
+          Loop{pass.shape, pass.inputs, pass.outputs, true, pass.per_row ? 1 : length}, pass.program);
     }
-    if (executable == nullptr || pass.per_row) continue;
-    steps += executable->chain.links().empty() ? std::ssize(executable->tiles.steps) : 1;
+    if (map != nullptr && !pass.per_row) cost += map->cost();
   }
-  if (steps == 1 || rows * length <= kMaxLookahead || length > kMaxLookahead) dense_inputs.clear();
+  const bool computes = cost > Traffic::kLoopCost;
+  if (!computes || rows * length <= kFetch || length > kMaxLookahead) dense_inputs.clear();
+
+  const int64_t least = writes > 0 ? kStreamingTask : kTaskWork / cost;
+  const int64_t tasks = std::clamp<int64_t>(rows * length / least, 1, kMaxTasks);
+  grain = ceil_div(rows, tasks);
+  // A power of two, so that blocks start on cache lines and narrow passes have no tails.
+  block = std::bit_floor<uint64_t>(std::max<int64_t>(1, (computes ? 3 * kBlock / 2 : 8 * kBlock) / length));
+  grain = grain > 4 * block ? ceil_div(grain, block) * block : grain;
+  block = std::min(block, grain);
 }
 
 bool Schedule::is_read(int value) const {
@@ -118,27 +121,31 @@ void Schedule::note_dense_inputs(const Pass& pass) {
 // One thread's interpreters, and its block of each value that is not stored.
 class Worker {
  public:
-  explicit Worker(const Schedule& schedule) : schedule_(schedule), passes_(schedule.passes.size()) {
+  explicit Worker(const Schedule& schedule)
+      : schedule_(schedule),
+        passes_(schedule.passes.size()),
+        traffic_(schedule.cost, schedule.dense_inputs.size(), schedule.writes) {
     const auto lines = [](int64_t bytes) { return ceil_div(bytes, 64) * 64; };
     // First come a fold's partial results, and its results before their cast.
     int64_t bytes = lines(schedule.block * (schedule.segments + 1) * sizeof(uint64_t));
-    for (int i = 0; i < std::ssize(schedule.work.values); ++i) {
-      offsets_.push_back(bytes);
-      if (schedule.work.values[i].output < 0)
-        bytes += lines(schedule.block * schedule.row_bytes(i));
-    }
-    scratch_ = allocate_host(bytes);
-    lookahead_.steps = schedule.steps;
+    const bool busy = schedule.writes > 0 || !schedule.dense_inputs.empty();
     for (size_t i = 0; i < passes_.size(); ++i) {
       const Pass& pass = schedule.work.passes[i];
-      Lookahead* lookahead = pass.per_row || schedule.dense_inputs.empty() ? nullptr : &lookahead_;
-      if (pass.reduce) {
-        connect(passes_[i].terms.emplace(*schedule.passes[i].terms, lookahead), pass,
-                Source::input);
-      } else {
-        connect(passes_[i].map.emplace(*schedule.passes[i].map, lookahead), pass, Source::input);
+      const Schedule::Lowered& lowered = schedule.passes[i];
+      Traffic* traffic = busy && !pass.per_row ? &traffic_ : nullptr;
+      if (lowered.terms) connect(passes_[i].terms.emplace(*lowered.terms, traffic), pass, Source::input);
+      if (lowered.map) connect(passes_[i].map.emplace(*lowered.map, traffic), pass, Source::input);
+      if (lowered.map && lowered.first_write >= 0) {
+        passes_[i].piece = ceil_div(2 * kBlock, lowered.map->block()) * lowered.map->block();
+      }
+      for (int value = pass.first_value; value < pass.first_value + std::ssize(pass.outputs); ++value) {
+        const RowStage::Value& each = schedule.work.values[value];
+        offsets_.push_back(bytes);
+        bytes += lines(each.output < 0 ? schedule.block * schedule.row_bytes(value)
+                                       : 2 * passes_[i].piece * static_cast<int64_t>(size_of(each.dtype)));
       }
     }
+    scratch_ = allocate_host(bytes);
   }
 
   void run(int64_t first, int64_t last) {
@@ -146,14 +153,19 @@ class Worker {
       const int64_t end = std::min(last, first_ + schedule_.block);
       look_at(end, std::min(schedule_.rows, end + schedule_.block));
       for (size_t i = 0; i < passes_.size(); ++i) {
-        if (passes_[i].map) {
-          map(*passes_[i].map, schedule_.work.passes[i], end);
-        } else {
-          fold(*passes_[i].terms, schedule_.work.passes[i], schedule_.passes[i], end);
+        Runner& runner = passes_[i];
+        const Pass& pass = schedule_.work.passes[i];
+        const Schedule::Lowered& lowered = schedule_.passes[i];
+        if (runner.terms && lowered.terms) {
+          fold(*runner.terms, pass, *lowered.terms, end);
+        } else if (runner.map && lowered.first_write < 0) {
+          map(*runner.map, pass, end);
+        } else if (runner.map) {
+          map_around_cache(*runner.map, i, end);
         }
       }
     }
-    if (schedule_.streams) moves().end_streams();
+    traffic_.finish();
   }
 
  private:
@@ -164,8 +176,8 @@ class Worker {
     return scratch_.data() + offsets_[value] - first_ * schedule_.row_bytes(value);
   }
 
-  template <class Runner>
-  void connect(Runner& runner, const Pass& pass, Source::Kind wanted) const {
+  template <class Reader>
+  void connect(Reader& runner, const Pass& pass, Source::Kind wanted) const {
     for (size_t i = 0; i < pass.sources.size(); ++i) {
       const auto [kind, index] = pass.sources[i];
       if (kind != wanted) continue;
@@ -175,50 +187,68 @@ class Worker {
   }
 
   void look_at(int64_t first, int64_t last) {
-    lookahead_.streams.clear();
-    for (const int index : schedule_.dense_inputs) {
-      const Operand& input = schedule_.stage.inputs[index];
+    for (size_t i = 0; i < schedule_.dense_inputs.size(); ++i) {
+      const Operand& input = schedule_.stage.inputs[schedule_.dense_inputs[i]];
       const auto size = static_cast<int64_t>(size_of(input.dtype));
-      const int64_t row = schedule_.length * size;
-      lookahead_.streams.push_back({input.data + first * row, input.data + last * row, size});
+      traffic_.read(i, input.data + first * schedule_.length * size, (last - first) * schedule_.length, size);
     }
   }
 
-  void map(Interpreter& interpreter, const Pass& pass, int64_t end) const {
-    connect(interpreter, pass, Source::value);
+  void map(RangeMap::Runner& runner, const Pass& pass, int64_t end) const {
+    connect(runner, pass, Source::value);
     for (int i = 0; i < std::ssize(pass.outputs); ++i) {
-      interpreter.set_output(i, origin(pass.first_value + i));
+      runner.set_output(i, origin(pass.first_value + i));
     }
     const int64_t unit = pass.per_row ? 1 : schedule_.length;
-    interpreter.store_range(first_ * unit, end * unit);
+    runner.store_range(first_ * unit, end * unit);
   }
 
-  void fold(Terms::Reader& terms, const Pass& pass, const Schedule::Lowered& lowered, int64_t end) {
+  // Each output has room for two pieces: one is computed while the traffic writes the other.
+  void map_around_cache(RangeMap::Runner& runner, size_t index, int64_t end) {
+    const Pass& pass = schedule_.work.passes[index];
+    const int64_t piece = passes_[index].piece;
+    connect(runner, pass, Source::value);
+    for (int64_t at = first_ * schedule_.length; at < end * schedule_.length; at += piece) {
+      const int64_t count = std::min(piece, end * schedule_.length - at);
+      const int64_t start = passes_[index].pieces++ % 2 * piece;
+      const auto size = [&](int i) { return static_cast<int64_t>(size_of(pass.outputs[i].dtype)); };
+      const auto room = [&](int i) { return scratch_.data() + offsets_[pass.first_value + i] + start * size(i); };
+      for (int i = 0; i < std::ssize(pass.outputs); ++i) runner.set_output(i, room(i) - at * size(i));
+      runner.store_range(at, at + count);
+      for (int i = 0; i < std::ssize(pass.outputs); ++i) {
+        traffic_.write(schedule_.passes[index].first_write + i, origin(pass.first_value + i) + at * size(i), room(i), count, size(i));
+      }
+    }
+  }
+
+  void fold(Terms::Reader& terms, const Pass& pass, const Terms& lowered, int64_t end) {
     connect(terms, pass, Source::value);
-    const int64_t segments = ceil_div(schedule_.length, lowered.terms->segment());
+    const int64_t segments = ceil_div(schedule_.length, lowered.segment());
     const int64_t count = end - first_;
-    const Dtype from = lowered.terms->dtype();
+    const Dtype from = lowered.dtype();
     const Dtype to = pass.outputs[0].dtype;
     std::byte* out = origin(pass.first_value) + first_ * size_of(to);
     std::byte* totals = from == to ? out : scratch_.data();
     std::byte* partials = segments == 1 ? totals : scratch_.data() + count * sizeof(uint64_t);
     terms.fold_rows(first_ * segments, end * segments, partials);
-    if (segments > 1) lowered.terms->folds().rows(totals, partials, count, segments);
+    if (segments > 1) lowered.folds().rows(totals, partials, count, segments);
     if (from != to) convert(totals, from, out, to, count);
-    lookahead_.advance(count * schedule_.length);
+    traffic_.advance(count * schedule_.length * Traffic::kLoopCost);
   }
 
   struct Runner {
     Runner() {}  // NOLINT(modernize-use-equals-default): must not zero the storage
-    std::optional<Interpreter> map;
+    std::optional<RangeMap::Runner> map;
     std::optional<Terms::Reader> terms;
+    int64_t piece = 0;   // The elements that it computes at once, if they go around the cache,
+    int64_t pieces = 0;  // and how often it has.
   };
 
   const Schedule& schedule_;
   std::vector<Runner> passes_;
   SmallVector<int64_t, 8> offsets_;
   Memory scratch_;
-  Lookahead lookahead_;
+  Traffic traffic_;
   int64_t first_ = 0;  // The block's first row.
 };
 
@@ -226,10 +256,7 @@ class Worker {
 
 void run(const Stage& stage, const RowStage& rows) {
   const Schedule schedule(stage, rows);
-  const int64_t blocks = ceil_div(schedule.rows, schedule.block);
-  const int64_t grain =
-      schedule.block *
-      std::max(ceil_div(kTaskElements, schedule.block * schedule.length), blocks / kMaxTasks);
+  const int64_t grain = schedule.grain;
   for_each_task<Worker>(schedule, ceil_div(schedule.rows, grain),
                         [&](Worker& worker, int64_t task) {
                           worker.run(task * grain, std::min(schedule.rows, (task + 1) * grain));

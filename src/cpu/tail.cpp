@@ -4,6 +4,11 @@
 
 namespace wootz::cpu {
 
+// Not inlined, since for a known size compilers choose string instructions, which start slowly.
+[[gnu::noipa]] void* pad(void* block, size_t block_bytes, const void* values, size_t bytes) {
+  return std::memcpy(std::memset(block, 0x3c, block_bytes), values, bytes);
+}
+
 void finish_tail(Kernel kernel, KernelShape shape, void* out, const void* const* args,
                  unsigned uniform, size_t count) {
   const size_t rest = count & (shape.block - 1);
@@ -23,11 +28,10 @@ void finish_tail(Kernel kernel, KernelShape shape, void* out, const void* const*
                   shape.block);
   }
   alignas(64) std::byte padded[4][kSplatBytes];
-  std::memset(padded, 0x3c, sizeof padded);  // An ordinary number in every float type.
   for (int i = 0; i < 3 && shape.arg_bytes[i] > 0; ++i) {
     vectors[i] = (uniform >> i & 1) != 0
                      ? args[i]
-                     : std::memcpy(padded[i], tail_of(i), rest * shape.arg_bytes[i]);
+                     : pad(padded[i], kSplatBytes, tail_of(i), rest * shape.arg_bytes[i]);
   }
   kernel(padded[3], vectors, uniform, shape.block);
   std::memcpy(static_cast<std::byte*>(out) + done * shape.out_bytes, padded[3],

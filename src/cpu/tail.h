@@ -7,6 +7,9 @@
 
 namespace wootz::cpu {
 
+/// Copies `bytes` to a block, and fills the rest with an ordinary number of every float type.
+void* pad(void* block, size_t block_bytes, const void* values, size_t bytes);
+
 /// What `finish_tail` needs to know of a kernel.
 struct KernelShape {
   uint8_t block;  ///< Elements in each turn of its loop: a power of two, within kSplatBytes.

@@ -34,9 +34,10 @@ bool starts_with_difference(const Program& program) {
 
 }  // namespace
 
-Terms::Terms(const Shape& shape, std::span<const Operand> inputs, const Program& program, Op op,
+Terms::Terms(const Shape& shape, std::span<const Operand> inputs, const Program& program, Reduce reduce,
              int64_t length, bool by_rows)
-    : length_(length) {
+    : length_(length), count_(extent_product(shape, 0, shape.size())) {
+  const Op op = reduce.op;
   if ((op == Op::Minimum || op == Op::Maximum) && ends_by_widening(program)) {
     narrowed_ = program;
     narrowed_->results[0] = program.code.back().args[0];
@@ -45,6 +46,8 @@ Terms::Terms(const Shape& shape, std::span<const Operand> inputs, const Program&
   const Program& chosen = narrowed_ ? *narrowed_ : program;
   output_.dtype = chosen.code[chosen.results[0]].dtype;
   folds_ = folds_for(op, output_.dtype);
+  // The segment that has the extreme is searched again, so those are short.
+  if (reduce.position) segment_ /= std::min<int64_t>(4, size_of(dtype()));
   if (chosen.code[0].op == Op::Load && is_row_major(shape, inputs[0].strides)) {
     data_ = inputs[0].data;
     if (length >= kMinSquaresRow && folds_.squares != nullptr && ends_by_squaring(chosen)) {
@@ -58,33 +61,32 @@ Terms::Terms(const Shape& shape, std::span<const Operand> inputs, const Program&
     if (chosen.code.size() == 1 || squares_ != Squares::none) return;
   }
   output_.strides = row_major_strides(shape);
-  executable_.emplace(Loop{shape, inputs, {&output_, 1}, true, by_rows ? length : 0}, chosen);
+  map_.emplace(Loop{shape, inputs, {&output_, 1}, true, by_rows ? length : 0}, chosen,
+ !by_rows && exceeds_cache({shape, inputs}));
 }
 
 Terms::Terms(const Terms& below, std::byte* data, int64_t length)
-    : output_{.dtype = below.dtype()}, folds_(below.folds_), length_(length), data_(data) {}
+    : output_{.dtype = below.dtype()}, folds_(below.folds_), length_(length), segment_(below.segment_), data_(data) {}
 
-Terms::Reader::Reader(const Terms& terms, Lookahead* lookahead)
+Terms::Reader::Reader(const Terms& terms, Traffic* traffic)
     : terms_(terms), size_(size_of(terms.dtype())), data_(terms.data_), centres_(terms.centres_) {
-  if (!terms.executable_) return;
-  interpreter_.emplace(*terms.executable_, lookahead);
-  const Tiling& tiling = terms.executable_->tiles.tiling;
-  const int64_t all = extent_product(tiling.shape, 0, tiling.shape.size());
-  batch_ = allocate_host(std::min(all, kBatch + 2 * tiling.block) * size_);
+  if (!terms.map_) return;
+  map_.emplace(*terms.map_, traffic);
+  batch_ = allocate_host(std::min(terms.count_, kBatch + 2 * terms.map_->block()) * size_);
 }
 
 void Terms::Reader::set_input(size_t input, std::byte* data) {
-  if (interpreter_) return interpreter_->set_input(input, data);
+  if (map_) return map_->set_input(input, data);
   (input == 0 ? data_ : centres_) = data;
 }
 
 const std::byte* Terms::Reader::read(int64_t first, int64_t count) {
-  if (interpreter_) {
-    const int64_t block = terms_.executable_->tiles.tiling.block;
+  if (map_) {
+    const int64_t block = terms_.map_->block();
     const int64_t begin = first / block * block;
     data_ = batch_.data() - begin * size_;
-    interpreter_->set_output(0, data_);
-    interpreter_->store_range(begin, ceil_div(first + count, block) * block);
+    map_->set_output(0, data_);
+    map_->store_range(begin, ceil_div(first + count, block) * block);
   }
   return data_ + first * size_;
 }
@@ -95,11 +97,10 @@ void Terms::Reader::fold_rows(int64_t first, int64_t last, std::byte* out, uint3
   const int64_t length = terms_.length_;
   const int64_t segment = terms_.segment();
   const int64_t segments = ceil_div(length, segment);
-  const int64_t batch = interpreter_ ? kBatch : 4 * segment;
   for (int64_t at = first; at < last;) {
     const int64_t start = at % segments * segment;
     const int64_t each = std::min(segment, length - start);
-    int64_t count = std::min(last - at, batch / each);
+    int64_t count = std::min(last - at, kBatch / each);
     if (segments > 1) count = std::min(count, (length - start) / each);
     const std::byte* in = read(at / segments * length + start, count * each);
     std::byte* results = out + (at - first) * size_;

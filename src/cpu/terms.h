@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cpu/folds.h"
-#include "cpu/interpreter.h"
+#include "cpu/range_map.h"
 
 namespace wootz::cpu {
 
@@ -13,23 +13,23 @@ class Terms {
 
   /// `length` is that of the rows that are folded, or 0 for columns. With `by_rows`, a read touches
   /// no input outside the rows that it lies in.
-  Terms(const Shape& shape, std::span<const Operand> inputs, const Program& program, Op op,
+  Terms(const Shape& shape, std::span<const Operand> inputs, const Program& program, Reduce reduce,
         int64_t length, bool by_rows = false);
   /// The partial results of a fold of `below`.
   Terms(const Terms& below, std::byte* data, int64_t length);
 
   const Folds& folds() const { return folds_; }
   /// A row is folded in segments of this length, and then so are the segments' results.
-  int64_t segment() const { return kBatch / std::min<int64_t>(4, size_of(dtype())); }
+  int64_t segment() const { return segment_; }
   /// For the extreme of widened integers, this is the narrow dtype.
   Dtype dtype() const { return output_.dtype; }
   /// Null if the terms are one dense input, and so any number may be read at once.
-  const Executable* executable() const { return executable_ ? &*executable_ : nullptr; }
+  const RangeMap* map() const { return map_ ? &*map_ : nullptr; }
 
   /// One thread's access to the terms.
   class Reader {
    public:
-    explicit Reader(const Terms& terms, Lookahead* lookahead = nullptr);
+    explicit Reader(const Terms& terms, Traffic* traffic = nullptr);
 
     void set_input(size_t input, std::byte* data);
 
@@ -43,7 +43,7 @@ class Terms {
    private:
     const Terms& terms_;
     const int64_t size_;
-    std::optional<Interpreter> interpreter_;
+    std::optional<RangeMap::Runner> map_;
     Memory batch_;
     std::byte* data_;
     std::byte* centres_;
@@ -53,13 +53,15 @@ class Terms {
   Operand output_;
   Folds folds_;
   int64_t length_;
+  int64_t segment_ = kBatch;
+  int64_t count_ = 0;
   std::byte* data_ = nullptr;
   // Norms and variances sum squares, of values or of their distances from one value for each row.
   // The fold computes those as it reads.
   enum class Squares : uint8_t { none, plain, centred } squares_ = Squares::none;
   std::byte* centres_ = nullptr;
   std::optional<Program> narrowed_;
-  std::optional<Executable> executable_;
+  std::optional<RangeMap> map_;
 };
 
 }  // namespace wootz::cpu

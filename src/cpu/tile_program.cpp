@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "core/shape.h"
-#include "cpu/links.h"
+#include "cpu/chain.h"
 
 namespace wootz::cpu {
 namespace {
@@ -14,20 +14,6 @@ constexpr size_t kMinStreamedRow = 1024;
 // Below these, linking a chain costs more than it saves.
 constexpr int64_t kMinChainElements = 2048;
 constexpr int64_t kMinChainWork = 1 << 15;  // Elements, times the square of the ops.
-
-int64_t bytes_touched(const Loop& loop) {
-  int64_t total = 0;
-  const auto add = [&](const Operand& operand) {
-    auto bytes = static_cast<int64_t>(size_of(operand.dtype));
-    for (size_t axis = 0; axis < loop.shape.size(); ++axis) {
-      if (operand.strides[axis] != 0) bytes *= loop.shape[axis];
-    }
-    total += bytes;
-  };
-  std::ranges::for_each(loop.inputs, add);
-  std::ranges::for_each(loop.outputs, add);
-  return total;
-}
 
 size_t widest_element(const Program& program) {
   size_t widest = 1;
@@ -40,38 +26,41 @@ bool suits_chain(const Loop& loop, const Program& program) {
   const int64_t ops = std::max<int64_t>(1, std::ranges::count_if(program.code, is_op));
   const int64_t elements = extent_product(loop.shape, 0, loop.shape.size());
   if (elements < std::max(kMinChainElements, kMinChainWork / ops / ops)) return false;
-  const Dtype dtype = loop.outputs[0].dtype;
-  const LinkSet* set = links_for(dtype);
-  const auto has_link = [&](const Instruction& each) {
-    if (each.op == Op::Load) return each.dtype == dtype || each.dtype == bool_;
-    if (each.op == Op::Constant || each.op == Op::Select) return each.dtype == dtype;
-    const int op = static_cast<int>(each.op);
-    return op < kScalarOpCount && program.code[each.args[0]].dtype == dtype &&
-           (set->unary[op] != nullptr || set->binary[op][0][0] != nullptr ||
-            set->select[op][0][0][0] != nullptr);
-  };
-  return set != nullptr && std::ranges::all_of(program.code, has_link) &&
-         std::ranges::all_of(loop.outputs, [&](const Operand& out) { return out.dtype == dtype; });
+  const auto is_half = [](const Instruction& each) { return size_of(each.dtype) == 2; };
+  return std::ranges::none_of(program.code, is_half) && Chain::links_of(program) != nullptr;
 }
 
 // A chain keeps no intermediate tiles, so it takes longer ones, and the longest if it copies no
-// input. What happens between tiles queues behind the stores to memory. In a row stage, more rows
-// to a tile let more tiles start on a cache line.
+// input. What happens between tiles queues behind the stores to memory.
 int64_t tile_bytes(const Loop& loop, bool plain) {
   const auto stays = [&](const Operand& input) {
     return is_row_major(loop.shape, input.strides) ||
            std::ranges::all_of(input.strides, [](int64_t stride) { return stride == 0; });
   };
   if (!plain) return kTileBytes;
-  return (loop.in_ranges || std::ranges::all_of(loop.inputs, stays) ? 16 : 4) * kTileBytes;
+  return (std::ranges::all_of(loop.inputs, stays) ? 16 : loop.in_ranges ? 2 : 4) * kTileBytes;
 }
 
 }  // namespace
 
+bool exceeds_cache(const Loop& loop) {
+  int64_t total = 0;
+  const auto add = [&](const Operand& operand) {
+    auto bytes = static_cast<int64_t>(size_of(operand.dtype));
+    for (size_t axis = 0; axis < loop.shape.size(); ++axis) {
+      if (operand.strides[axis] != 0) bytes *= loop.shape[axis];
+    }
+    total += bytes;
+  };
+  std::ranges::for_each(loop.inputs, add);
+  std::ranges::for_each(loop.outputs, add);
+  return total > kCachedBytes;
+}
+
 TileProgram::TileProgram(const Loop& loop, const Program& program)
     : loop(loop),
       program(program),
-      memory_bound(loop.in_ranges ? loop.streams : bytes_touched(loop) > kCachedBytes),
+      memory_bound(!loop.in_ranges && exceeds_cache(loop)),
       plain(suits_chain(loop, program)),
       tiling(loop, tile_bytes(loop, plain) / widest_element(program)) {
   add_values();

@@ -10,6 +10,7 @@ inline constexpr int64_t kTileBytes = 4096;
 
 /// Beyond this, a stage's operands are unlikely to stay in the last cache.
 inline constexpr int64_t kCachedBytes = 24 << 20;
+bool exceeds_cache(const Loop& loop);
 
 /// The bytes between the rows of a panel: an odd number of cache lines, so that they use every set.
 constexpr size_t panel_pitch(size_t tile_bytes) { return ((tile_bytes + 63) / 64 | 1) * 64; }

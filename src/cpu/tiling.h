@@ -15,9 +15,7 @@ struct Loop {
   std::span<const Operand> outputs;
   /// Whether it is run in ranges, on memory that is named later. No output is an input then.
   bool in_ranges = false;
-  int64_t unit = 0;      ///< If not 0, a range may start at any multiple of this.
-  int64_t step = 0;      ///< With `streams`: ranges do start at multiples of this.
-  bool streams = false;  ///< Whether the outputs of ranges go around the cache.
+  int64_t unit = 0;  ///< If not 0, a range may start at any multiple of this.
 };
 
 /// How one operand's part of a tile lies in memory.
