@@ -40,27 +40,25 @@ void Fuser::emit(int unit) {
   store_live_values();
 }
 
-Stage Fuser::source(Node& node, Device device) {
+Stage& Fuser::source(Node& node, Device device) {
   open(node.shape, device);
   if (node.slot >= 0 && graph_[node].map && !node.buffer) append_group(graph_[node].unit);
   const uint16_t result = value_of(node);
   program().results.push_back(result);
-  return std::move(stage_);
+  return stage();
 }
 
 void Fuser::copy(Node& node, Operand destination, Device device) {
   if (node.size == 0) return;
-  Stage stage = source(node, device);
-  const Axes order = memory_order(stage.shape, destination.strides);
-  stage.outputs.push_back(std::move(destination));
-  collapse(stage, order);
-  stages_.push_back(std::move(stage));
+  Stage& map = source(node, device);
+  const Axes order = memory_order(map.shape, destination.strides);
+  map.outputs.push_back(std::move(destination));
+  collapse(map, order);
 }
 
 void Fuser::open(const Shape& shape, Device device) {
-  stage_.work.emplace<MapStage>();
-  stage_.device = device;
-  stage_.shape = shape;
+  stages_.emplace_back().device = device;
+  stage().shape = shape;
   ++number_;
   members_ = 0;
   live_ = 0;
@@ -70,8 +68,8 @@ void Fuser::append_group(int unit) {
   const Shape& shape = graph_[graph_[unit].last].node->shape;
   for (int slot = unit; slot >= 0; slot = graph_[slot].next) {
     if (program().code.size() + kOpsPerMap > kMaxStageOps ||
-        stage_.inputs.size() + kInputsPerMap > kMaxStageInputs || live_ == kMaxStageOutputs) {
-      const Device device = stage_.device;
+        stage().inputs.size() + kInputsPerMap > kMaxStageInputs || live_ == kMaxStageOutputs) {
+      const Device device = stage().device;
       store_live_values();
       open(shape, device);
     }
@@ -119,9 +117,9 @@ uint16_t Fuser::push(Instruction instruction) {
 }
 
 uint16_t Fuser::push_input(Op op, Operand input, const Shape& shape) {
-  const Instruction instruction{op, input.dtype, {static_cast<uint16_t>(stage_.inputs.size())}};
-  input.strides = broadcast_strides(shape, input.strides, stage_.shape.size());
-  stage_.inputs.push_back(std::move(input));
+  const Instruction instruction{op, input.dtype, {static_cast<uint16_t>(stage().inputs.size())}};
+  input.strides = broadcast_strides(shape, input.strides, stage().shape.size());
+  stage().inputs.push_back(std::move(input));
   return push(instruction);
 }
 
@@ -131,18 +129,17 @@ void Fuser::store_live_values() {
   for (int slot = first_member_, left = members_; left > 0; slot = graph_[slot].next, --left) {
     if (is_live(graph_[slot])) outputs.push_back(&graph_[slot]);
   }
-  Axes order = common_order(stage_);
+  Axes order = common_order(stage());
   if (std::ranges::any_of(outputs, &Graph::Entry::row_major)) std::ranges::sort(order);
-  const Strides strides = dense_strides(stage_.shape, order);
+  const Strides strides = dense_strides(stage().shape, order);
   for (const Graph::Entry* entry : outputs) {
     Node& node = *entry->node;
     Operand output = new_operand(node, strides);
-    bind(node, {output.buffer, 0, broadcast_strides(stage_.shape, strides, node.shape.size())});
+    bind(node, {output.buffer, 0, broadcast_strides(stage().shape, strides, node.shape.size())});
     program().results.push_back(entry->value);
-    stage_.outputs.push_back(std::move(output));
+    stage().outputs.push_back(std::move(output));
   }
-  collapse(stage_, order);
-  stages_.push_back(std::move(stage_));
+  collapse(stage(), order);
 }
 
 }  // namespace wootz::plan

@@ -23,9 +23,9 @@ class Fuser {
   /// dependency order.
   void emit(int unit);
 
-  /// A map stage with no outputs yet, over the node's shape, whose one result is the node's value:
+  /// Appends a map stage with no outputs yet, over the node's shape, whose one result is the node's value:
   /// its group's program if that was deferred, else a load.
-  Stage source(Node& node, Device device);
+  Stage& source(Node& node, Device device);
 
   /// Writes the node's value to `destination`, a view with the node's shape.
   void copy(Node& node, Operand destination, Device device);
@@ -38,11 +38,11 @@ class Fuser {
   uint16_t push(Instruction instruction);
   uint16_t push_input(Op op, Operand input, const Shape& shape);
   void store_live_values();
-  Program& program() { return std::get<MapStage>(stage_.work).program; }
+  Stage& stage() { return stages_.back(); }
+  Program& program() { return std::get<MapStage>(stage().work).program; }
 
   Graph& graph_;
   std::vector<Stage>& stages_;
-  Stage stage_;
   int number_ = -1;        // Tells the open program from earlier ones.
   int first_member_ = -1;  // The first entry that it computes,
   int members_ = 0;        // and how many.

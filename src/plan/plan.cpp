@@ -16,15 +16,15 @@ class Lowering {
   Lowering(Graph& graph, std::vector<Stage>& stages)
       : graph_(graph), stages_(stages), fuser_(graph, stages) {}
 
-  void lower_unit(int unit) {
-    const Graph::Entry& entry = graph_[unit];
-    if (entry.map) {
-      if (!entry.inlined && !graph_.deferred(entry)) fuser_.emit(unit);
-    } else if (entry.node->size == 0) {
-      bind_empty(*entry.node);
-    } else {
-      std::visit([&](const auto& p) { lower(*entry.node, p); }, entry.node->primitive);
-    }
+  void lower_units() {
+    // Stages are large, so their list should not have to grow.
+    const auto has_stage = [this](int unit) {
+      const Graph::Entry& entry = graph_[unit];
+      if (entry.map) return stands_alone(entry);
+      return entry.node->as<Restride>() == nullptr && entry.node->as<Reshape>() == nullptr;
+    };
+    stages_.reserve(stages_.size() + std::ranges::count_if(graph_.schedule(), has_stage));
+    for (const int unit : graph_.schedule()) lower_unit(unit);
   }
 
   void lower_constant(Node& node) {
@@ -33,6 +33,19 @@ class Lowering {
   }
 
  private:
+  bool stands_alone(const Graph::Entry& map) const { return !map.inlined && !graph_.deferred(map); }
+
+  void lower_unit(int unit) {
+    const Graph::Entry& entry = graph_[unit];
+    if (entry.map) {
+      if (stands_alone(entry)) fuser_.emit(unit);
+    } else if (entry.node->size == 0) {
+      bind_empty(*entry.node);
+    } else {
+      std::visit([&](const auto& p) { lower(*entry.node, p); }, entry.node->primitive);
+    }
+  }
+
   static Node& input(const Node& node, size_t i) { return *node.inputs[i].node(); }
 
   static void bind_empty(Node& node) {
@@ -114,7 +127,7 @@ class Lowering {
 
   // Keeps the inputs' memory order as far as [outer, length, inner] allows.
   void lower(Node& node, const Reduce& reduce) {
-    Stage stage = fuser_.source(input(node, 0), node.stream.device);
+    Stage& stage = fuser_.source(input(node, 0), node.stream.device);
     Axes order = common_order(stage);
     const auto kept = [&](int axis) { return node.shape[axis] != 1; };
     auto* inner = order.end();
@@ -133,7 +146,6 @@ class Lowering {
     output.strides = broadcast_strides(node.shape, output.strides, node.shape.size());
     stage.outputs.push_back(std::move(output));
     collapse(stage, order, 1ULL << (folded - order.begin()) | 1ULL << (inner - order.begin()));
-    stages_.push_back(std::move(stage));
   }
 
   void lower(Node& node, const Scan& scan) {
@@ -258,16 +270,16 @@ void make_plan(std::span<const array> outputs, Plan& plan) {
   try {
     graph.build(outputs);
     Lowering lowering(graph, plan.stages);
-    for (const int unit : graph.schedule()) lowering.lower_unit(unit);
+    lowering.lower_units();
     // Last, so that the stages above could take them as arguments.
     for (const array& output : outputs) {
       if (!output.node()->buffer) lowering.lower_constant(*constants.emplace_back(output.node()));
     }
+    size_t replaced = plan.replaced.size();
     for (const Graph::Entry& entry : graph.entries()) {
-      if (!entry.pending || !entry.node->buffer) continue;
-      plan.replaced.insert(plan.replaced.end(), entry.node->inputs.begin(),
-                           entry.node->inputs.end());
+      if (entry.held) replaced += entry.node->inputs.size();
     }
+    plan.replaced.reserve(replaced);  // So that nothing throws once the graph starts to change.
     if (plan.stages.size() > 1 && std::ranges::any_of(plan.stages, folds_rows)) {
       for (const Graph::Entry& entry : graph.entries()) {
         if (entry.pending && !entry.held) entry.node->buffer = {};
@@ -283,7 +295,9 @@ void make_plan(std::span<const array> outputs, Plan& plan) {
     throw;
   }
   for (const Graph::Entry& entry : graph.entries()) {
-    if (entry.node->buffer) entry.node->inputs.clear();
+    if (!entry.held || !entry.node->buffer) continue;  // The others go with their readers.
+    std::ranges::move(entry.node->inputs, std::back_inserter(plan.replaced));
+    entry.node->inputs.clear();
   }
   graph.clear();
 }

@@ -214,7 +214,13 @@ void join_rows(std::vector<Stage>& stages) {
     while (!order.empty() && group.prepend(*order.back())) order.pop_back();
   }
   if (!group.empty()) order.push_back(&group.close());
-  if (order.size() == stages.size() && std::ranges::is_sorted(order)) return;
+  if (std::ranges::is_sorted(order)) {
+    for (size_t i = 0; i < order.size(); ++i) {
+      if (order[i] != &stages[i]) stages[i] = std::move(*order[i]);
+    }
+    stages.resize(order.size());
+    return;
+  }
   std::vector<Stage> joined;
   joined.reserve(order.size());
   for (Stage* stage : order) joined.push_back(std::move(*stage));
