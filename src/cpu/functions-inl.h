@@ -104,11 +104,11 @@ HWY_INLINE Vec<T> exp(Vec<T> a) {
   const Vec<T> high = fma(n, Vec<T>(-kLn2High), x);
   const Vec<T> r = fma(n, Vec<T>(-kLn2Low), high);
   Vec<T> fraction = 0;
-  if constexpr (kSingle) {  // A minimax fit of the relative error, from the highest power down.
-    constexpr T kTerms[] = {0.0013814558, 0.008368736, 0.04166839, 0.16666521, 0.49999994, 1, 1};
-    fraction = kTerms[0];
-#pragma GCC unroll 6
-    for (size_t i = 1; i < std::size(kTerms); ++i) fraction = fma(fraction, r, Vec<T>(kTerms[i]));
+  if constexpr (kSingle) {  // A minimax fit of the relative error.
+    using V = Vec<T>;
+    const V inner = fma(fma(V(0.0013814558), r, V(0.008368736)), r, V(0.04166839));
+    const V series = fma(fma(inner, r, V(0.16666521)), r, V(0.49999994));
+    fraction = fma(fma(series, r, V(1)), r, V(1));
   } else {
     fraction = fma(exp_series<T>(r), r * r, n * -kLn2Low) + high + 1;
   }

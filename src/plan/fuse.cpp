@@ -7,9 +7,8 @@
 namespace wootz::plan {
 namespace {
 
-// The most that one map adds to a program: three operands, each loaded and cast, and itself.
-constexpr size_t kInputsPerMap = 3;
-constexpr size_t kOpsPerMap = 7;
+// The most that one map adds to a program: three operands, each an inlined map of two, and itself.
+constexpr size_t kOpsPerMap = 10;
 
 bool is_live(const Graph::Entry& entry) { return entry.held || entry.uses > 0; }
 
@@ -42,7 +41,9 @@ void Fuser::emit(int unit) {
 
 Stage& Fuser::source(Node& node, Device device) {
   open(node.shape, device);
-  if (node.slot >= 0 && graph_[node].map && !node.buffer) append_group(graph_[node].unit);
+  if (node.slot >= 0 && graph_[node].map && !graph_[node].inlined && !node.buffer) {
+ append_group(graph_[node].unit);
+}
   const uint16_t result = value_of(node);
   program().results.push_back(result);
   return stage();
@@ -68,7 +69,7 @@ void Fuser::append_group(int unit) {
   const Shape& shape = graph_[graph_[unit].last].node->shape;
   for (int slot = unit; slot >= 0; slot = graph_[slot].next) {
     if (program().code.size() + kOpsPerMap > kMaxStageOps ||
-        stage().inputs.size() + kInputsPerMap > kMaxStageInputs || live_ == kMaxStageOutputs) {
+        stage().inputs.size() + most_inputs(*graph_[slot].node) > kMaxStageInputs || live_ == kMaxStageOutputs) {
       const Device device = stage().device;
       store_live_values();
       open(shape, device);
@@ -79,6 +80,15 @@ void Fuser::append_group(int unit) {
     entry.program = number_;
     ++live_;
   }
+}
+
+// What a map can add to a stage's inputs.
+size_t Fuser::most_inputs(const Node& map) {
+  const auto loads_two = [this](const array& input) {
+    const Node& node = *input.node();
+    return node.slot >= 0 && graph_[node].inlined && node.inputs.size() == 2;
+  };
+  return 3 + std::ranges::count_if(map.inputs, loads_two);
 }
 
 uint16_t Fuser::append(const Node& map) {
@@ -100,7 +110,11 @@ uint16_t Fuser::value_of(const Node& node) {
     return push({Op::Constant, node.dtype, {index}});
   }
   Graph::Entry& entry = graph_[node];
-  if (entry.inlined) return append(node);
+  if (entry.inlined) {
+    if (entry.program != number_) entry.value = append(node);
+    entry.program = number_;
+    return entry.value;
+  }
   --entry.uses;
   if (entry.program != number_) {
     entry.value = push_input(Op::Load, operand_of(node), node.shape);

@@ -33,6 +33,7 @@ class Fuser {
  private:
   void open(const Shape& shape, Device device);
   void append_group(int unit);
+  size_t most_inputs(const Node& map);
   uint16_t append(const Node& map);
   uint16_t value_of(const Node& node);
   uint16_t push(Instruction instruction);

@@ -27,6 +27,23 @@ bool needs_row_major(const Node& reader, size_t input) {
          reader.as<Scan>() != nullptr || reader.as<Sort>() != nullptr;
 }
 
+// Whether computing a map again reads no more than its stored value would, as for `x - mean`.
+bool is_cheap_to_repeat(const Node& map) {
+  constexpr int64_t kMinRepeats = 16;  // Of each element of a broadcast operand.
+  const Op op = map.as<Map>()->op;
+  if (op != Op::Add && op != Op::Subtract && op != Op::Multiply && op != Op::Cast) return false;
+  int whole = 0;
+  for (const array& input : map.inputs) {
+    const Node& source = *input.node();
+    if (is_immediate(source) || source.size <= map.size / kMinRepeats) continue;
+    const bool dense = source.buffer ? is_row_major(source.shape, source.strides)
+                                     : source.as<Map>() == nullptr && source.as<Restride>() == nullptr;
+    if (!dense || source.size != map.size || size_of(source.dtype) > size_of(map.dtype)) return false;
+    ++whole;
+  }
+  return whole == 1;
+}
+
 // An empty array needs none of its inputs.
 std::span<array> needed_inputs(Node& node) {
   return node.size == 0 ? std::span<array>() : std::span<array>(node.inputs);
@@ -85,7 +102,11 @@ void Graph::measure() {
     entry.held |= node.refs.load(std::memory_order_acquire) > entry.uses;
     const bool private_map = entry.map && !entry.held && entry.uses == 1;
     entry.prologue &= private_map;
-    entry.inlined &= private_map && node.as<Map>()->op == Op::Cast;
+    // A cast of a pending map had better join that map's group.
+    entry.inlined = entry.inlined && private_map && node.as<Map>()->op == Op::Cast &&
+                    (node.inputs[0].node()->slot < 0 || !(*this)[*node.inputs[0].node()].map);
+    entry.inlined |= entry.map && !entry.held && entry.fusible && entry.least_depth < entry.depth &&
+                     is_cheap_to_repeat(node);
     const std::span<array> inputs = needed_inputs(node);
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Node& source = *inputs[i].node();
@@ -93,15 +114,17 @@ void Graph::measure() {
       Entry& input = (*this)[source];
       ++input.uses;
       if (!input.pending) continue;
-      // A cast of a pending map had better join that map's group.
-      entry.inlined &= !input.map;
       const bool fuses = entry.map && input.map && same_pass(node, source);
-      input.depth = std::max(input.depth, entry.depth + (fuses ? 0 : 1));
+      const int depth = entry.depth + (fuses ? 0 : 1);
+      input.depth = std::max(input.depth, depth);
+      input.least_depth = std::min(input.least_depth, depth);
       if (entry.map) {
-        input.inlined = source.size < node.size;
+        input.inlined = !entry.inlined && source.size < node.size;
+        input.fusible &= fuses && !entry.inlined;
       } else {
         input.row_major |= needs_row_major(node, i);
         input.prologue = takes_prologue(node, i) && source.stream.device == node.stream.device;
+        input.fusible &= input.prologue;
       }
     }
   }

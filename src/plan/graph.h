@@ -1,5 +1,6 @@
 #pragma once
 
+#include <climits>
 #include <span>
 #include <vector>
 
@@ -29,10 +30,13 @@ class Graph {
     bool exported = false;   ///< Held, or read by another unit.
     bool row_major = false;  ///< A reader needs it in row-major order.
     bool prologue = false;   ///< Its one reader can compute it in passing.
-    bool inlined = false;    ///< A cast that its reader repeats under a broadcast.
+    /// A cast under a broadcast, or a cheap map that several stages read: each reader computes it.
+    bool inlined = false;
+    bool fusible = true;  ///< Every reader could compute it in passing.
     bool visited = false;
     int uses = 0;  ///< Reads by pending nodes.
     int depth = 0;
+    int least_depth = INT_MAX;  ///< The depth that its latest reader would give it.
     int reader = -1;  ///< The last map that could share a pass with another of its readers.
 
     int group = -1;     ///< An entry of the same group, on the way to its first.
