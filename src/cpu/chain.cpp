@@ -11,13 +11,14 @@ namespace {
 constexpr uint32_t kMoves = ~0U;
 
 // A chain attends to the traffic after this many elements.
-static const int64_t kPiece = getenv("CR_PIECE") ? atoi(getenv("CR_PIECE")) : 512;
+constexpr int64_t kPiece = 512;
 constexpr int64_t kExpCost = 5;
 
 bool is_half(Dtype dtype) { return dtype == float16 || dtype == bfloat16; }
 
 bool is_uniform(const Instruction& each, const Chain::Layout& layout) {
-  return each.op == Op::Constant || (each.op == Op::Load && (layout.uniform >> each.args[0] & 1) != 0);
+  return each.op == Op::Constant ||
+         (each.op == Op::Load && (layout.uniform >> each.args[0] & 1) != 0);
 }
 
 // An op with a constant as `base * scale + shift`, which one multiply-add rounds to the same bits.
@@ -48,7 +49,9 @@ std::optional<Affine> as_affine(const Program& program, uint16_t value) {
 const LinkSet* Chain::links_of(const Program& program) {
   const Dtype lanes = program.code[program.results[0]].dtype == float64 ? float64 : float32;
   const LinkSet* set = links_for(lanes);
-  const auto fits = [&](Dtype dtype) { return dtype == lanes || (lanes == float32 && is_half(dtype)); };
+  const auto fits = [&](Dtype dtype) {
+    return dtype == lanes || (lanes == float32 && is_half(dtype));
+  };
   const auto has_link = [&](const Instruction& each) {
     if (each.op == Op::Load) return fits(each.dtype) || each.dtype == bool_;
     if (each.op == Op::Constant) return fits(each.dtype);
@@ -56,7 +59,8 @@ const LinkSet* Chain::links_of(const Program& program) {
     if (each.op == Op::Select) return fits(each.dtype) && each.dtype != float16;
     if (info(each.op).arity == 0) return false;
     const Dtype from = program.code[each.args[0]].dtype;
-    if (each.op == Op::Cast) return fits(from) && fits(each.dtype) && is_half(from) != is_half(each.dtype);
+    if (each.op == Op::Cast)
+      return fits(from) && fits(each.dtype) && is_half(from) != is_half(each.dtype);
     const int op = static_cast<int>(each.op);
     return op < kScalarOpCount && fits(from) &&
            (set->unary[op] != nullptr || set->binary[op][0][0] != nullptr ||
@@ -105,7 +109,9 @@ class Chain::Linker {
   uint16_t argument(int instruction, int which) const {
     return values_[program_.code[instruction].args[which]].same;
   }
-  const LinkSet::Half& half(Dtype dtype) const { return set_.halves[dtype == bfloat16 ? 1 : 0]; }
+  const LinkSet::Half& half(Dtype dtype) const {
+    return dtype == float16 ? set_.float16 : alternates_ ? set_.alternate : set_.bfloat16;
+  }
   bool uniform(uint16_t value) const { return values_[value].uniform; }
   bool computed(uint16_t value) const { return values_[value].computed; }
 
@@ -117,6 +123,8 @@ class Chain::Linker {
                     .spill = -1,
                     .uniform = uniform,
                     .computed = info(each.op).arity > 0 || (is_half(each.dtype) && !uniform)};
+      if (each.op == Op::Load && !uniform) alternates_ &= each.dtype == bfloat16;
+      if (each.dtype == bool_) alternates_ &= each.op != Op::Load;
       if (each.op == Op::Cast && !is_half(each.dtype)) {
         values_[i].same = argument(i, 0);
         continue;
@@ -126,6 +134,7 @@ class Chain::Linker {
     for (const uint16_t result : program_.results) {
       Value& value = values_[values_[result].same];
       value.result = true;
+      alternates_ &= program_.code[result].dtype == bfloat16;
       if (value.same != result) ++value.reads;
     }
   }
@@ -209,8 +218,8 @@ class Chain::Linker {
     } else {
       const uint16_t x = argument(i, arity - 2);
       const uint16_t y = argument(i, arity - 1);
-      const bool second = values_[x].affine ||
-                          (!values_[y].affine && (held_ == y || (held_ != x && uniform(x))));
+      const bool second =
+          values_[x].affine || (!values_[y].affine && (held_ == y || (held_ != x && uniform(x))));
       append(second ? y : x, binary(instruction, second, second ? x : y));
     }
     if (is_half(dtype) && values_[i].reads > 0) links_.push_back({half(dtype).round});
@@ -266,12 +275,14 @@ class Chain::Linker {
   const Program& program_;
   const Layout& layout_;
   std::array<Value, kMaxStageOps> values_;
-  int held_ = -1;  // The value in the accumulator.
+  bool alternates_ = true;  // Whether every block in memory is of bfloat16.
+  int held_ = -1;           // The value in the accumulator.
 };
 
 Chain::Chain(const Program& program, const LinkSet& set, const Layout& layout) : set_(set) {
   const Linker linker(*this, program, layout);
-  cost_ = std::ssize(links_) + kExpCost * std::ranges::count(program.code, Op::Exp, &Instruction::op);
+  cost_ =
+      std::ssize(links_) + kExpCost * std::ranges::count(program.code, Op::Exp, &Instruction::op);
 }
 
 int64_t Chain::run(std::byte* const* addresses, int64_t count, Traffic* traffic) const {

@@ -16,9 +16,9 @@ class Chain {
   static const LinkSet* links_of(const Program& program);
 
   struct Layout {
-    uint32_t uniform = 0;     ///< A bit for each input that is one value,
-    uint32_t prefetched = 0;  ///< for each that is fetched ahead,
-    uint32_t streamed = 0;    ///< and for each output that goes around the cache.
+    uint32_t uniform = 0;         ///< A bit for each input that is one value,
+    uint32_t prefetched = 0;      ///< for each that is fetched ahead,
+    uint32_t streamed = 0;        ///< and for each output that goes around the cache.
     SmallVector<int, 4> outputs;  ///< The address of each.
     int first_spill = 0;          ///< That of a block for each value that leaves the accumulator.
   };

@@ -88,8 +88,9 @@ class Loops {
   using One = OneLane<op, T>;
   using V = typename L::V;
   static constexpr size_t kWidth = L::kWidth;
-  static constexpr size_t kLines = 16;  // Of narrow columns, taken as one line.
-  static constexpr size_t kAtOnce = 8;  // Lines, as many as the hardware's prefetcher follows.
+  static constexpr size_t kLines = 16;    // Of narrow columns, taken as one line.
+  static constexpr size_t kAtOnce = 8;    // Lines, as many as the hardware's prefetcher follows.
+  static constexpr size_t kAhead = 4096;  // Bytes.
 
   // A row shorter than a vector is read with what follows it, so the last few are copied.
   struct Padded {
@@ -164,9 +165,15 @@ class Loops {
     const auto kept = L::first(length < kWidth ? length : kWidth - rest);
     const V neutral = L::neutral();
     const typename L::Spread spread(kIs<Terms, Plain> && count >= kWidth ? length : kWidth);
+    // Short rows take so many instructions that few of their loads would be in flight.
+    const size_t bytes = kWidth * length * sizeof(T);
+    const size_t fetched = bytes <= kAhead ? bytes : 0;
     for (size_t done = 0; done < count; done += kWidth, in += kWidth * length) {
       const size_t batch = std::min(kWidth, count - done);
       V level[kWidth];
+      for (size_t line = 0; line < fetched; line += 64) {
+        __builtin_prefetch(reinterpret_cast<const std::byte*>(in) + kAhead + line);
+      }
       size_t vectors = batch;
       size_t lanes = kWidth;  // For each row.
       if (length >= kWidth) {

@@ -46,7 +46,10 @@ Executable::Executable(const Loop& loop, const Program& program) : tiles(loop, p
 }
 
 Interpreter::Interpreter(const Executable& executable, Traffic* traffic)
-    : program_(executable.tiles), chain_(executable.chain), staged_(executable.staged), traffic_(traffic) {
+    : program_(executable.tiles),
+      chain_(executable.chain),
+      staged_(executable.staged),
+      traffic_(traffic) {
   const int spills = chain_ ? chain_->spills() : 0;
   scratch_ = allocate_host(program_.scratch_bytes + spills * Chain::kBlockBytes);
   const TileProgram& program = program_;

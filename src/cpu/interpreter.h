@@ -69,7 +69,9 @@ void for_each_task(const Shared& shared, int64_t tasks, Body&& body) {
     Worker worker(shared);
     return body(worker, 0);
   }
-  struct alignas(64) Slot : std::optional<Worker> {};
+  struct alignas(64) Slot : std::optional<Worker> {
+    Slot() {}  // NOLINT(modernize-use-equals-default): must not zero the storage
+  };
   std::vector<Slot> slots(thread_count());
   parallel_for(tasks, [&](int64_t task, int thread) {
     if (!slots[thread]) slots[thread].emplace(shared);

@@ -17,12 +17,15 @@ LinkSet make_links(Dtype /*dtype*/) { return {}; }
 
 struct RoundToFloat16 {
   static HWY_INLINE Vec<float> apply(Vec<float> a) {
-    return hn::PromoteTo(Tag<float>(), hn::DemoteTo(hn::Rebind<hwy::float16_t, Tag<float> >(), a.raw));
+    return hn::PromoteTo(Tag<float>(),
+                         hn::DemoteTo(hn::Rebind<hwy::float16_t, Tag<float> >(), a.raw));
   }
 };
 
 struct RoundToBfloat16 {
-  static HWY_INLINE Vec<float> apply(Vec<float> a) { return as<float>(bfloat16_rounded(a) & ~0xffff); }
+  static HWY_INLINE Vec<float> apply(Vec<float> a) {
+    return as<float>(bfloat16_rounded(a) & ~0xffff);
+  }
 };
 
 // Eight vectors are as many as the calling conventions pass in registers. Each link ends in a
@@ -86,6 +89,19 @@ struct Links<T, std::index_sequence<j...> > {
     finish(link, at, a...);
   }
 
+  static void load_pairs(const Link* link, Place at, Part<j>... /*old*/) {
+    const bfloat16_t* x = locate<bfloat16_t>(link->operand, at);
+    finish(link, at, load_alternate<j % 2 == 1>(x + j / 2 * 2 * kLanes<T>).raw...);
+  }
+
+  static void store_pairs(const Link* link, Place at, Part<j>... a) {
+    bfloat16_t* out = locate<bfloat16_t>(link->operand, at);
+    begin(link, at, a...);
+    const Vec<T> parts[] = {a...};
+    ((j % 2 == 0 ? store_alternate(parts[j], parts[j | 1], out + j * kLanes<T>) : void()), ...);
+    finish(link, at, a...);
+  }
+
   template <class Formula>
   static HWY_FLATTEN void unary(const Link* link, Place at, Part<j>... a) {
     begin(link, at, a...);
@@ -94,16 +110,15 @@ struct Links<T, std::index_sequence<j...> > {
 
   template <class Formula>
   struct Arithmetic {
-    static HWY_INLINE Vec<T> apply(const Link* /*link*/, Place /*at*/, size_t /*index*/,
-                                   Vec<T> x, Vec<T> y) {
+    static HWY_INLINE Vec<T> apply(const Link* /*link*/, Place /*at*/, size_t /*index*/, Vec<T> x,
+                                   Vec<T> y) {
       return Formula::apply(x, y);
     }
   };
 
   template <class Test, bool uniform>
   struct Choice {
-    static HWY_INLINE Vec<T> apply(const Link* link, Place at, size_t index, Vec<T> x,
-                                   Vec<T> y) {
+    static HWY_INLINE Vec<T> apply(const Link* link, Place at, size_t index, Vec<T> x, Vec<T> y) {
       if constexpr (kIs<Test, bool>) {
         const bool* bools = locate<bool>(link->tested[0], at) + index * kLanes<T>;
         return select({hn::RebindMask(Tag<T>(), load_mask<Bits<T> >(bools).raw)}, x, y);
@@ -187,10 +202,12 @@ struct Links<T, std::index_sequence<j...> > {
                 .end = erased(end)};
     add_binary<Choice<bool, false> >(set.select_by_bools);
     if constexpr (kIs<T, float>) {
-      set.halves[0] = {erased(load_half<float16_t>), nullptr, erased(unary<RoundToFloat16>),
-                       erased(store_half<float16_t>)};
-      set.halves[1] = {erased(load_half<bfloat16_t>), erased(unary<QuietNans>),
-                       erased(unary<RoundToBfloat16>), erased(store_half<bfloat16_t>)};
+      set.float16 = {erased(load_half<float16_t>), nullptr, erased(unary<RoundToFloat16>),
+                     erased(store_half<float16_t>)};
+      set.bfloat16 = {erased(load_half<bfloat16_t>), erased(unary<QuietNans>),
+                      erased(unary<RoundToBfloat16>), erased(store_half<bfloat16_t>)};
+      set.alternate = {erased(load_pairs), set.bfloat16.prepare, set.bfloat16.round,
+                       erased(store_pairs)};
     }
 #define WOOTZ_UNARY(Formula, name, rule, summary) add<Formula>(set, static_cast<int>(Op::Formula));
 #define WOOTZ_BINARY WOOTZ_UNARY

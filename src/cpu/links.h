@@ -57,7 +57,9 @@ struct LinkSet {
     Link::Code round;
     Link::Code store;  ///< It rounds too.
   };
-  Half halves[2];  ///< By whether the dtype is bfloat16.
+  Half float16;
+  Half bfloat16;
+  Half alternate;  ///< For bfloat16 alone: even and odd elements are kept apart, with no shuffles.
 };
 
 /// Null if the dtype or the instruction set has no links.

@@ -23,7 +23,8 @@ class RangeMap {
   /// For each element, in Traffic's units.
   int64_t cost() const {
     if (!tiles_) return sweep_ ? sweep_->cost() : 0;
-    return tiles_->chain ? tiles_->chain->cost() : std::ssize(tiles_->tiles.steps) * Traffic::kLoopCost;
+    return tiles_->chain ? tiles_->chain->cost()
+                         : std::ssize(tiles_->tiles.steps) * Traffic::kLoopCost;
   }
 
   /// One thread's state. Its methods are those of an Interpreter.

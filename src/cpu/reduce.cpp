@@ -88,8 +88,8 @@ class Level {
   void fold_strip(Terms::Reader& reader, int64_t start, int64_t lines, int64_t width,
                   std::byte* out, uint32_t* where) const {
     const int64_t at_once = terms_.map() == nullptr ? lines
-                            : width == inner_              ? Terms::kBatch / width
-                                                           : 1;
+                            : width == inner_       ? Terms::kBatch / width
+                                                    : 1;
     for (int64_t line = 0; line < lines; line += at_once) {
       const int64_t count = std::min(at_once, lines - line);
       fold_lines(out, where, reader.read(start + line * inner_, (count - 1) * inner_ + width),

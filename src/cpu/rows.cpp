@@ -9,18 +9,17 @@
 namespace wootz::cpu {
 namespace {
 
-int64_t env(const char* name, int64_t value) { return getenv(name) ? atoi(getenv(name)) : value; }
 // Long blocks spread the fixed cost of a pass, and short ones stay nearer in the cache.
-const int64_t kBlock = env("CR_BLOCK", 1 << 13);
-// A stage with less work than two tasks stays on one thread.
-const int64_t kTaskWork = env("CR_TASK", 1 << 17);
-// The last writes of a task overlap with nothing.
+constexpr int64_t kBlock = 1 << 14;
+// In Traffic's units. A stage with less work than two tasks stays on one thread.
+constexpr int64_t kTaskWork = 1 << 16;
+// In elements. The last writes of a task overlap with nothing.
 constexpr int64_t kStreamingTask = 1 << 17;
 constexpr int64_t kMaxTasks = 256;
 // Rows up to this length are fetched ahead. Longer ones would push the block out of the cache.
 constexpr int64_t kMaxLookahead = 1 << 16;
-const int64_t kStreamed = env("CR_STREAM", kCachedBytes);
-const int64_t kFetch = env("CR_FETCH", 1 << 17);
+// A smaller stage is likely to find its inputs near.
+constexpr int64_t kMinFetched = 1 << 17;
 
 using Pass = RowStage::Pass;
 using Source = RowStage::Source;
@@ -69,33 +68,40 @@ Schedule::Schedule(const Stage& stage, const RowStage& work)
   for (const int input : dense_inputs) bytes += rows * length * size_of(stage.inputs[input].dtype);
   for (const Operand& output : stage.outputs) bytes += output.buffer->bytes;
 
+  bool maps = false;  // Folds alone leave no time to fetch in.
   for (size_t i = 0; i < passes.size(); ++i) {
     const Pass& pass = work.passes[i];
     Lowered& lowered = passes[i];
     const RangeMap* map = nullptr;
     if (pass.reduce) {
-      map = lowered.terms.emplace(pass.shape, pass.inputs, pass.program, *pass.reduce, length, true).map();
+      map = lowered.terms.emplace(pass.shape, pass.inputs, pass.program, *pass.reduce, length, true)
+                .map();
       segments = std::max(segments, ceil_div(length, lowered.terms->segment()));
       cost += Traffic::kLoopCost;
     } else {
-      bool around = !pass.per_row && bytes > kStreamed;
+      bool around = !pass.per_row && bytes > kCachedBytes;
       for (int j = 0; around && j < std::ssize(pass.outputs); ++j) {
         around = !is_read(pass.first_value + j);
       }
-      if (around) lowered.first_write = std::exchange(writes, writes + static_cast<int>(pass.outputs.size()));
+      if (around)
+        lowered.first_write = std::exchange(writes, writes + static_cast<int>(pass.outputs.size()));
       map = &lowered.map.emplace(
-          Loop{pass.shape, pass.inputs, pass.outputs, true, pass.per_row ? 1 : length}, pass.program);
+          Loop{pass.shape, pass.inputs, pass.outputs, true, pass.per_row ? 1 : length},
+          pass.program);
     }
-    if (map != nullptr && !pass.per_row) cost += map->cost();
+    if (map == nullptr || pass.per_row) continue;
+    cost += map->cost();
+    maps = true;
   }
-  const bool computes = cost > Traffic::kLoopCost;
-  if (!computes || rows * length <= kFetch || length > kMaxLookahead) dense_inputs.clear();
+  if (!maps || rows * length <= kMinFetched || length > kMaxLookahead) dense_inputs.clear();
 
   const int64_t least = writes > 0 ? kStreamingTask : kTaskWork / cost;
-  const int64_t tasks = std::clamp<int64_t>(rows * length / least, 1, kMaxTasks);
+  const int64_t tasks =
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(rows * length / least, 1, kMaxTasks));
   grain = ceil_div(rows, tasks);
+  const bool reads_again = cost > Traffic::kLoopCost;
   // A power of two, so that blocks start on cache lines and narrow passes have no tails.
-  block = std::bit_floor<uint64_t>(std::max<int64_t>(1, (computes ? 3 * kBlock / 2 : 8 * kBlock) / length));
+  block = std::bit_floor<uint64_t>(std::max<int64_t>(1, (reads_again ? 1 : 4) * kBlock / length));
   grain = grain > 4 * block ? ceil_div(grain, block) * block : grain;
   block = std::min(block, grain);
 }
@@ -133,16 +139,19 @@ class Worker {
       const Pass& pass = schedule.work.passes[i];
       const Schedule::Lowered& lowered = schedule.passes[i];
       Traffic* traffic = busy && !pass.per_row ? &traffic_ : nullptr;
-      if (lowered.terms) connect(passes_[i].terms.emplace(*lowered.terms, traffic), pass, Source::input);
+      if (lowered.terms)
+        connect(passes_[i].terms.emplace(*lowered.terms, traffic), pass, Source::input);
       if (lowered.map) connect(passes_[i].map.emplace(*lowered.map, traffic), pass, Source::input);
       if (lowered.map && lowered.first_write >= 0) {
-        passes_[i].piece = ceil_div(2 * kBlock, lowered.map->block()) * lowered.map->block();
+        passes_[i].piece = ceil_div(kBlock, lowered.map->block()) * lowered.map->block();
       }
-      for (int value = pass.first_value; value < pass.first_value + std::ssize(pass.outputs); ++value) {
+      for (int value = pass.first_value; value < pass.first_value + std::ssize(pass.outputs);
+           ++value) {
         const RowStage::Value& each = schedule.work.values[value];
         offsets_.push_back(bytes);
-        bytes += lines(each.output < 0 ? schedule.block * schedule.row_bytes(value)
-                                       : 2 * passes_[i].piece * static_cast<int64_t>(size_of(each.dtype)));
+        bytes += lines(each.output < 0
+                           ? schedule.block * schedule.row_bytes(value)
+                           : 2 * passes_[i].piece * static_cast<int64_t>(size_of(each.dtype)));
       }
     }
     scratch_ = allocate_host(bytes);
@@ -190,7 +199,8 @@ class Worker {
     for (size_t i = 0; i < schedule_.dense_inputs.size(); ++i) {
       const Operand& input = schedule_.stage.inputs[schedule_.dense_inputs[i]];
       const auto size = static_cast<int64_t>(size_of(input.dtype));
-      traffic_.read(i, input.data + first * schedule_.length * size, (last - first) * schedule_.length, size);
+      traffic_.read(i, input.data + first * schedule_.length * size,
+                    (last - first) * schedule_.length, size);
     }
   }
 
@@ -212,11 +222,15 @@ class Worker {
       const int64_t count = std::min(piece, end * schedule_.length - at);
       const int64_t start = passes_[index].pieces++ % 2 * piece;
       const auto size = [&](int i) { return static_cast<int64_t>(size_of(pass.outputs[i].dtype)); };
-      const auto room = [&](int i) { return scratch_.data() + offsets_[pass.first_value + i] + start * size(i); };
-      for (int i = 0; i < std::ssize(pass.outputs); ++i) runner.set_output(i, room(i) - at * size(i));
+      const auto room = [&](int i) {
+        return scratch_.data() + offsets_[pass.first_value + i] + start * size(i);
+      };
+      for (int i = 0; i < std::ssize(pass.outputs); ++i)
+        runner.set_output(i, room(i) - at * size(i));
       runner.store_range(at, at + count);
       for (int i = 0; i < std::ssize(pass.outputs); ++i) {
-        traffic_.write(schedule_.passes[index].first_write + i, origin(pass.first_value + i) + at * size(i), room(i), count, size(i));
+        traffic_.write(schedule_.passes[index].first_write + i,
+                       origin(pass.first_value + i) + at * size(i), room(i), count, size(i));
       }
     }
   }

@@ -34,7 +34,8 @@ const LinkSet* Sweep::links_of(const Loop& loop, const Program& program) {
   };
   if (!std::ranges::all_of(loop.inputs, lies_well)) return nullptr;
   const LinkSet* set = Chain::links_of(program);
-  if (set == nullptr || (loop.shape.size() > 1 && std::cmp_less(loop.shape.back(), set->block))) return nullptr;
+  if (set == nullptr || (loop.shape.size() > 1 && std::cmp_less(loop.shape.back(), set->block)))
+    return nullptr;
   return Chain::takes(program, layout_of(loop, program, false)) ? set : nullptr;
 }
 
@@ -54,7 +55,8 @@ Sweep::Runner::Runner(const Sweep& sweep, Traffic* traffic) : sweep_(sweep), tra
   const Loop& loop = sweep.loop_;
   const size_t rank = loop.shape.size();
   const auto add = [&](const Operand& operand, size_t address) {
-    const int64_t pitch = rank > 1 ? operand.strides[rank - 2] * static_cast<int64_t>(size_of(operand.dtype)) : 0;
+    const int64_t pitch =
+        rank > 1 ? operand.strides[rank - 2] * static_cast<int64_t>(size_of(operand.dtype)) : 0;
     streams_.push_back({&operand, operand.data, nullptr, pitch, static_cast<int>(address), 0});
   };
   for (const Operand& input : loop.inputs) add(input, 0);
@@ -84,7 +86,8 @@ void Sweep::Runner::store_range(int64_t begin, int64_t end) {
     }
     place.index[0] = rest;
     for (Stream& each : streams_) {
-      each.line = each.data + place.offset(*each.operand) * static_cast<int64_t>(size_of(each.operand->dtype));
+      each.line = each.data +
+                  place.offset(*each.operand) * static_cast<int64_t>(size_of(each.operand->dtype));
     }
     const int64_t count = std::min(shape.back() - place.index.back(), end - begin);
     int64_t lines = rank > 1 && count == shape.back() ? shape[rank - 2] - place.index[rank - 2] : 1;

@@ -25,7 +25,9 @@ class Sweep {
     Runner(const Runner&) = delete;
 
     void set_input(size_t input, std::byte* data) { streams_[input].data = data; }
-    void set_output(size_t output, std::byte* data) { set_input(sweep_.loop_.inputs.size() + output, data); }
+    void set_output(size_t output, std::byte* data) {
+      set_input(sweep_.loop_.inputs.size() + output, data);
+    }
     void store_range(int64_t begin, int64_t end);
 
    private:

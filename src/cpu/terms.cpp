@@ -34,8 +34,8 @@ bool starts_with_difference(const Program& program) {
 
 }  // namespace
 
-Terms::Terms(const Shape& shape, std::span<const Operand> inputs, const Program& program, Reduce reduce,
-             int64_t length, bool by_rows)
+Terms::Terms(const Shape& shape, std::span<const Operand> inputs, const Program& program,
+             Reduce reduce, int64_t length, bool by_rows)
     : length_(length), count_(extent_product(shape, 0, shape.size())) {
   const Op op = reduce.op;
   if ((op == Op::Minimum || op == Op::Maximum) && ends_by_widening(program)) {
@@ -62,11 +62,15 @@ Terms::Terms(const Shape& shape, std::span<const Operand> inputs, const Program&
   }
   output_.strides = row_major_strides(shape);
   map_.emplace(Loop{shape, inputs, {&output_, 1}, true, by_rows ? length : 0}, chosen,
- !by_rows && exceeds_cache({shape, inputs}));
+               !by_rows && exceeds_cache({shape, inputs}));
 }
 
 Terms::Terms(const Terms& below, std::byte* data, int64_t length)
-    : output_{.dtype = below.dtype()}, folds_(below.folds_), length_(length), segment_(below.segment_), data_(data) {}
+    : output_{.dtype = below.dtype()},
+      folds_(below.folds_),
+      length_(length),
+      segment_(below.segment_),
+      data_(data) {}
 
 Terms::Reader::Reader(const Terms& terms, Traffic* traffic)
     : terms_(terms), size_(size_of(terms.dtype())), data_(terms.data_), centres_(terms.centres_) {

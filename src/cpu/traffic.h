@@ -54,7 +54,8 @@ class Traffic {
   struct Stream {
     std::byte* after(int64_t work) const {
       const uintptr_t goal = reinterpret_cast<uintptr_t>(next) + work * rate / kWhole;
-      return next + std::min<int64_t>(end - next, (goal | 63) + 1 - reinterpret_cast<uintptr_t>(next));
+      return next +
+             std::min<int64_t>(end - next, (goal | 63) + 1 - reinterpret_cast<uintptr_t>(next));
     }
 
     std::byte* next = nullptr;

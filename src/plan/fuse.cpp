@@ -42,8 +42,8 @@ void Fuser::emit(int unit) {
 Stage& Fuser::source(Node& node, Device device) {
   open(node.shape, device);
   if (node.slot >= 0 && graph_[node].map && !graph_[node].inlined && !node.buffer) {
- append_group(graph_[node].unit);
-}
+    append_group(graph_[node].unit);
+  }
   const uint16_t result = value_of(node);
   program().results.push_back(result);
   return stage();
@@ -69,7 +69,8 @@ void Fuser::append_group(int unit) {
   const Shape& shape = graph_[graph_[unit].last].node->shape;
   for (int slot = unit; slot >= 0; slot = graph_[slot].next) {
     if (program().code.size() + kOpsPerMap > kMaxStageOps ||
-        stage().inputs.size() + most_inputs(*graph_[slot].node) > kMaxStageInputs || live_ == kMaxStageOutputs) {
+        stage().inputs.size() + most_inputs(*graph_[slot].node) > kMaxStageInputs ||
+        live_ == kMaxStageOutputs) {
       const Device device = stage().device;
       store_live_values();
       open(shape, device);

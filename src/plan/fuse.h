@@ -23,8 +23,8 @@ class Fuser {
   /// dependency order.
   void emit(int unit);
 
-  /// Appends a map stage with no outputs yet, over the node's shape, whose one result is the node's value:
-  /// its group's program if that was deferred, else a load.
+  /// Appends a map stage with no outputs yet, over the node's shape, whose one result is the node's
+  /// value: its group's program if that was deferred, else a load.
   Stage& source(Node& node, Device device);
 
   /// Writes the node's value to `destination`, a view with the node's shape.

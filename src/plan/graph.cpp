@@ -36,9 +36,11 @@ bool is_cheap_to_repeat(const Node& map) {
   for (const array& input : map.inputs) {
     const Node& source = *input.node();
     if (is_immediate(source) || source.size <= map.size / kMinRepeats) continue;
-    const bool dense = source.buffer ? is_row_major(source.shape, source.strides)
-                                     : source.as<Map>() == nullptr && source.as<Restride>() == nullptr;
-    if (!dense || source.size != map.size || size_of(source.dtype) > size_of(map.dtype)) return false;
+    const bool dense = source.buffer
+                           ? is_row_major(source.shape, source.strides)
+                           : source.as<Map>() == nullptr && source.as<Restride>() == nullptr;
+    if (!dense || source.size != map.size || size_of(source.dtype) > size_of(map.dtype))
+      return false;
     ++whole;
   }
   return whole == 1;

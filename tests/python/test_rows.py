@@ -234,3 +234,51 @@ def test_sums_of_squares_keep_their_bits(device, dtype):
         squares = evaluated(centred * centred)
         assert_same(x.var(-1), to_numpy(squares.mean(-1)))
         assert_same((centred * centred).sum(-1), to_numpy(squares.sum(-1)))
+
+
+def random_chain(seed, finish):
+    """Cheap ops and casts between floats, on rows that are longer or shorter than a chain's block."""
+    pick, rng = random.Random(seed), np.random.default_rng(seed)
+    shape = pick.choice([(31,), (128,), (1, 700), (5, 129), (3, 4, 300), (40, 70), (2, 8_200)])
+    dtypes = pick.choice([[mx.bfloat16], [mx.float16], [mx.float32, mx.bfloat16, mx.float16]])
+
+    def draw(shape):
+        values = rng.standard_normal(shape, np.float32)
+        values[rng.random(shape) < 0.001] = pick.choice([np.nan, np.inf, -0.0, 1e-40])
+        return evaluated(from_numpy(values).astype(pick.choice(dtypes)))
+
+    x = draw(shape)
+    others = [draw(shape), draw(shape[-1:]), draw((*shape[:-1], 1)), draw(shape[-2:]), 0.3]
+    values = [finish(x - finish(x.max(-1, keepdims=True)))]
+    for _ in range(pick.randint(1, 9)):
+        a, b = pick.choice(values[-2:]), pick.choice(values + others)
+        op = pick.choice([mx.add, mx.subtract, mx.multiply, mx.divide, mx.minimum])
+        steps = [
+            lambda: op(a, b),  # noqa: B023
+            lambda: op(b, a),  # noqa: B023
+            lambda: mx.where(finish(a < b), a, b),  # noqa: B023
+            lambda: pick.choice([mx.exp, mx.abs, mx.square])(a),  # noqa: B023
+            lambda: a.astype(pick.choice([mx.float32, *dtypes])),  # noqa: B023
+        ]
+        values.append(finish(pick.choice(steps)()))
+    kept = [a for a in values[:-1] if pick.random() < 0.2]
+    return [*kept, finish(values[-1].sum(-1)) if seed % 2 else values[-1]]
+
+
+def test_chains_of_mixed_floats_keep_their_bits(cpu):
+    for seed in range(400):
+        fused = evaluated(random_chain(seed, lambda a: a))
+        for ours, apart in zip(fused, random_chain(seed, evaluated), strict=True):
+            assert_same(ours, to_numpy(apart), context=f"seed {seed}")
+
+
+def test_a_cheap_value_is_computed_again_and_not_stored(device):
+    def program(xp, a, centres):
+        gaps = a - centres
+        return gaps * (gaps * gaps).sum(0) + gaps.max(0)
+
+    x = generator("again").integers(-9, 9, (67, 45), np.int32)
+    a, centres = evaluated([from_numpy(x), from_numpy(x[0])])
+    result = program(mx, a, centres)
+    assert stages_of(result)[1] == 4 * x.nbytes + 7 * centres.nbytes
+    assert_same(result, program(np, x, x[0]).astype(np.int32))
