@@ -82,6 +82,7 @@ class Wootz(Mlx):
 class Torch(Library):
     package = "torch"
     devices = ("cpu", "gpu")
+    cores_per_process = 5
 
     def __init__(self, device: str) -> None:
         super().__init__(device)

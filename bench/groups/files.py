@@ -33,6 +33,13 @@ def new_path(extension: str) -> str:
     return os.path.join(folder.name, f"arrays.{extension}")
 
 
+@functools.cache
+def own(path: str) -> str:
+    """The libraries are checked at the same time, so each process saves to a file of its own."""
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f"{os.getpid()}-{name}")
+
+
 def named(arrays: Any) -> dict[str, Array]:
     return {f"layers.{i}.weight": a for i, a in enumerate(arrays)}
 
@@ -59,29 +66,29 @@ def drawn(extension: str, tensors: int, write: Callable[..., Any] | None = None)
 
 def last_value(xp: Module, path: str) -> Array:
     """What a file ends with, which shows at little cost that it was saved."""
-    descriptor = os.open(path, os.O_RDONLY)
+    descriptor = os.open(own(path), os.O_RDONLY)
     end = os.pread(descriptor, 4, os.fstat(descriptor).st_size - 4)
     os.close(descriptor)
     return xp.asarray(np.frombuffer(bytearray(end), np.float32))
 
 
 def save(xp: Module, a: Array, path: str) -> Array:
-    xp.save(path, a)
+    xp.save(own(path), a)
     return last_value(xp, path)
 
 
 def save_safetensors(xp: Module, *arrays: Array, path: str) -> Array:
-    xp.save_safetensors(path, named(arrays))
+    xp.save_safetensors(own(path), named(arrays))
     return last_value(xp, path)
 
 
 def save_file(xp: Module, *arrays: Array, path: str) -> Array:
-    safetensors(xp.__name__).save_file(named(arrays), path)
+    safetensors(xp.__name__).save_file(named(arrays), own(path))
     return last_value(xp, path)
 
 
 def cupy_save_file(xp: Module, *arrays: Array, path: str) -> Array:
-    safetensors("numpy").save_file(named(a.get() for a in arrays), path)
+    safetensors("numpy").save_file(named(a.get() for a in arrays), own(path))
     return last_value(xp, path)
 
 
@@ -111,8 +118,8 @@ def uploaded(program: Callable[..., Any]) -> Callable[..., Any]:
 
 def round_trip(name: str) -> Callable[..., Any]:
     def program(xp: Module, a: Array, path: str) -> Array:
-        getattr(xp, name)(path, a=a)
-        return xp.load(path)["a"]
+        getattr(xp, name)(own(path), a=a)
+        return xp.load(own(path))["a"]
 
     return program
 

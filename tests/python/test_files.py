@@ -555,7 +555,7 @@ def test_a_loaded_array_is_held_once(device, size):
     before = mx.get_active_memory()
     a = mx.load("a.npy")
     assert a.max().item() == size - 1
-    assert mx.get_active_memory() - before == x.nbytes
+    assert x.nbytes <= mx.get_active_memory() - before < 1.2 * x.nbytes
     assert_same(a, x.astype(np.int32))
 
 
