@@ -2,8 +2,6 @@
 
 #include <fmt/compile.h>
 
-#include <cstdlib>
-
 #include "core/shape.h"
 #include "core/threads.h"
 #include "cuda/device/search_arguments.cuh"
@@ -25,15 +23,12 @@ constexpr int kBytesInFlight = 32;
 // A block's table and counts may fill this much, beside windows of 4 bytes.
 constexpr int64_t kSharedTableBytes = 32 << 10;
 constexpr int64_t kSharedBuckets = 4096;
-constexpr int64_t kGlobalBuckets = 1 << 22;
+constexpr int64_t kBucketsPerEntry = 4;
+// More windows would push the table out of the L2 cache.
+constexpr int64_t kGlobalBuckets = 1 << 21;
 // Marking a window costs a whole search, and in global memory a launch.
 constexpr int64_t kValuesPerBucket = 8;
 constexpr int64_t kFewBuckets = 1 << 14;
-
-int64_t tuned(const char* name, int64_t usual) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atoll(text) : usual;
-}
 
 void start(Launcher& launcher, std::string call, int64_t blocks, int64_t shared_bytes,
            search::Arguments& arguments) {
@@ -63,13 +58,12 @@ void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const
   const auto size = static_cast<int64_t>(size_of(stage.inputs[0].dtype));
   const int64_t table_bytes = entries * (size + (counts ? 4 : 0));
   if (table_bytes <= kSharedTableBytes) {
-    const int64_t items = tuned("S_FLIGHT", kBytesInFlight) / size;
-    const int64_t blocks =
-        std::min(ceil_div(count, kThreads * items),
-                 tuned("S_BLOCKS", kResidentBlocks) * launcher.limits().multiprocessors);
+    const int64_t items = kBytesInFlight / size;
+    const int64_t blocks = std::min(ceil_div(count, kThreads * items),
+                                    int64_t{kResidentBlocks} * launcher.limits().multiprocessors);
     const int64_t repaid = ceil_div(count / blocks, kValuesPerBucket);
     arguments.buckets =
-        static_cast<int>(std::min({tuned("S_FINE", 8) * entries, repaid, kSharedBuckets}));
+        static_cast<int>(std::min({kBucketsPerEntry * entries, repaid, kSharedBuckets}));
     start(
         launcher,
         fmt::format(
@@ -80,8 +74,7 @@ void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const
   }
 
   const size_t place_bytes = entries < UINT32_MAX ? 4 : 8;
-  const int64_t buckets = std::min({entries * 16 / tuned("S_COARSE", 16), count / kValuesPerBucket,
-                                    tuned("S_MOST", kGlobalBuckets)});
+  const int64_t buckets = std::min({entries, count / kValuesPerBucket, kGlobalBuckets});
   Memory windows;
   if (count / kValuesPerBucket >= kFewBuckets) {
     windows = launcher.scratch(buckets * 2 * place_bytes);
@@ -96,7 +89,7 @@ void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const
         fmt::format(
             FMT_COMPILE("search::in_global_memory<lookup::Answer::{}, {}, {}, {}, {}>(arguments)"),
             answer, type, out, word_name(place_bytes), kThreads),
-        std::min(ceil_div(count, kThreads), tuned("S_GRID", 1 << 14)), 0, arguments);
+        std::min(ceil_div(count, kThreads), int64_t{INT32_MAX}), 0, arguments);
 }
 
 }  // namespace wootz::cuda

@@ -22,7 +22,7 @@ class Table {
   using Index = scalar::If<sizeof(Place) == 8, uint64_t, uint32_t>;
 
   Table(const T* entries, Window<Place>* windows, const Arguments& arguments)
-      : entries_(entries), windows_(windows), size_(arguments.entries) {
+      : entries_(entries), windows_(windows), size_(arguments.entries), last_(entries[size_ - 1]) {
     // A few outliers, infinities among them, would otherwise leave most buckets empty.
     const Index outliers = size_ / 256;
     if (arguments.buckets == 1) return;
@@ -41,10 +41,11 @@ class Table {
   template <Answer answer>
   __forceinline__ Index find(T value) const {
     Window<Place> window{0, Place(size_)};
-    if (buckets_.is_cut()) window = windows_[buckets_.of(value)];
-    if constexpr (scalar::kIsFloat<T> && answer != Answer::member) {
+    // Shared memory always has windows.
+    if (sizeof(Place) == 2 || buckets_.is_cut()) window = windows_[buckets_.of(value)];
+    if constexpr (scalar::kIsFloat<T> && (answer == Answer::left || answer == Answer::right)) {
       if (value != value) {
-        return answer != Answer::left
+        return answer == Answer::right
                    ? size_
                    : bisect(window.begin, size_, [](T entry) { return entry == entry; });
       }
@@ -54,7 +55,7 @@ class Table {
     if constexpr (answer == Answer::member) {
       return place < window.end && equal(entries_[place], value);
     } else if constexpr (answer == Answer::histogram) {
-      return place - (place == size_ && equal(entries_[size_ - 1], value) ? 2 : 1);
+      return value <= last_ ? min(place, size_ - 1) - 1 : size_;
     } else {
       return place;
     }
@@ -77,6 +78,7 @@ class Table {
   const T* entries_;
   Window<Place>* windows_;
   Index size_;
+  T last_;
   lookup::Buckets<T> buckets_;
 };
 
