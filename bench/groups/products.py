@@ -123,7 +123,8 @@ def take_and_multiply(_: Module, w: Array, x: Array, indices: Array) -> Array:
 
 
 def expert_by_expert(xp: Module, w: Array, x: Array, indices: Array) -> Array:
-    result = xp.empty((*indices.shape, 1, w.shape[1]), dtype=w.dtype)
+    shape = (*indices.shape, 1, w.shape[1])
+    result = w.new_empty(shape) if hasattr(w, "new_empty") else xp.empty(shape, w.dtype)
     for expert in xp.unique(indices).tolist():
         tokens, slots = xp.where(indices == expert)
         result[tokens, slots, 0] = x[tokens, 0, 0] @ w[expert].T

@@ -248,10 +248,12 @@ GPU_SHAPES = [
     (32, 1024, 1032),
     (33, 72, 136),
     (264, 520, 200),
-    (49, 24, 24),
-    (49, 25, 24),
+    (49, 16, 16),
+    (49, 17, 16),
+    (3, 4099, 4101),
+    (130, 70, 17001),
     (3000, 8, 32),
-    (1601, 1603, 1605),
+    (801, 803, 805),
 ]
 
 
@@ -268,8 +270,15 @@ def test_each_gpu_method(gpu, dtype, shape):
     assert_is(mx.addmm(from_numpy(c), from_numpy(a), transposed(b)), expected + wide(c), dtype)
 
 
+@pytest.mark.parametrize("dtype", [mx.float32, mx.float64], ids=dtype_name)
+def test_large_unaligned_product(gpu, dtype):
+    rng = np.random.default_rng(10)
+    a, b, c = (integers(rng, s, dtype) for s in [(2049, 2051), (2051, 2053), (2053,)])
+    assert_is(mx.addmm(from_numpy(c), transposed(a), from_numpy(b)), a @ b + c, dtype)
+
+
 GPU_BATCHES = [
-    ((15, 48, 48), (15, 48, 48)),
+    ((48, 48), (48, 48)),
     ((300, 48, 47), (300, 47, 48)),
     ((300, 17, 16), (300, 16, 33)),
     ((16, 49, 48), (16, 48, 48)),

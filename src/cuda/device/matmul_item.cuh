@@ -83,6 +83,11 @@ struct Fetch {
 /// A count of what remains, where more than any block takes at a step is as good as all.
 inline int remaining(int64_t count) { return static_cast<int>(min(count, int64_t{1} << 30)); }
 
+/// The number of the matrix that `index` picks. A bad one is reported, and picks the first.
+inline int64_t pick(const Picks& picks, int64_t index, Fault* fault) {
+  return max(wrap_index(index, picks.count, fault), int64_t{0});
+}
+
 /// Where an item's matrices are. Without `batched`, there is one item and no picks.
 template <bool batched = true>
 class Item {
@@ -117,8 +122,8 @@ class Item {
   __forceinline__ const T* addend() const {
     return static_cast<const T*>(gemm_.addend.data) + addend_;
   }
-  /// The number of the matrix of `b` that it picks.
-  __forceinline__ int64_t pick() const { return pick(gemm_.b.picks, b_); }
+  /// The index that picks its `b`.
+  __forceinline__ int64_t index() const { return index(gemm_.b.picks, b_); }
   /// Where its sums for this block's part of k start.
   __forceinline__ int64_t part() const {
     return (blockIdx.y * (batched ? gemm_.items() : 1) + number_) * gemm_.m * gemm_.n;
@@ -132,18 +137,17 @@ class Item {
     addend_ += count * gemm_.addend.batch_strides[axis];
   }
 
-  // A bad index is reported, and picks the first matrix.
-  __forceinline__ int64_t pick(const Picks& picks, int64_t at) const {
+  static __forceinline__ int64_t index(const Picks& picks, int64_t at) {
     const int64_t word = picks.type == Picks::Type::int64
                              ? static_cast<const int64_t*>(picks.indices)[at]
                              : static_cast<const int32_t*>(picks.indices)[at];
-    const int64_t index = picks.type == Picks::Type::uint32 ? word & 0xffffffff : word;
-    return max(wrap_index(index, picks.count, gemm_.fault), int64_t{0});
+    return picks.type == Picks::Type::uint32 ? word & 0xffffffff : word;
   }
 
   template <class T>
   __forceinline__ const T* factor(const Matrices& x, int64_t at) const {
-    if (batched && x.picks.count != 0) at = pick(x.picks, at) * x.picks.stride;
+    if (batched && x.picks.count != 0)
+      at = pick(x.picks, index(x.picks, at), gemm_.fault) * x.picks.stride;
     return static_cast<const T*>(x.data) + at;
   }
 
@@ -184,11 +188,17 @@ class Results {
         addend_(item.template addend<T>()),
         part_(parts == nullptr ? nullptr : static_cast<Sum<T>*>(parts) + item.part()) {}
 
-  __forceinline__ void put(int64_t row, int64_t column, Sum<T> sum) const {
+  /// Whether there are no parts and no addend.
+  bool plain() const { return part_ == nullptr && epilogue_.beta == 0; }
+
+  /// `plain` is a constant, which spares the tests in an unrolled loop.
+  __forceinline__ void put(int64_t row, int64_t column, Sum<T> sum, bool plain = false) const {
     const auto at = [&](const Matrices& x) {
       return row * x.row_stride + column * x.column_stride;
     };
-    if (part_ != nullptr) {
+    if (plain) {
+      c_[at(gemm_.c)] = scalar::cast<T>(epilogue_.alpha * sum);
+    } else if (part_ != nullptr) {
       part_[row * gemm_.n + column] = sum;
     } else {
       c_[at(gemm_.c)] = epilogue_(sum, addend_ + at(gemm_.addend));
@@ -205,14 +215,23 @@ class Results {
 
 /// Starts a copy to shared memory of `valid` elements, followed by zeros up to `count`. It has
 /// arrived once a `wait_for_copies` covers it. Both addresses are aligned for all `count`.
-template <int count, class T>
+template <int count, int mode = 0, class T>
 __forceinline__ void copy_async(T* to, const T* from, int valid = count) {
   constexpr int kBytes = count * sizeof(T);
 #if __CUDA_ARCH__ >= 800
   if constexpr (kBytes >= 4) {
     const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
     const int bytes = valid * static_cast<int>(sizeof(T));
-    if constexpr (kBytes == 16) {
+    if constexpr (mode == 2) {
+      asm volatile("cp.async.ca.shared.global.L2::256B [%0], [%1], %2, %3;" ::"r"(address),
+                   "l"(from), "n"(kBytes), "r"(bytes));
+    } else if constexpr (mode == 3) {
+      asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], %2, %3;" ::"r"(address),
+                   "l"(from), "n"(kBytes), "r"(bytes));
+    } else if constexpr (mode == 4 && kBytes == 16) {
+      asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], %2, %3;" ::"r"(address),
+                   "l"(from), "n"(kBytes), "r"(bytes));
+    } else if constexpr (kBytes == 16) {
       asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(address),
                    "l"(from), "r"(bytes));
     } else {

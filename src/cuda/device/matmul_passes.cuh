@@ -32,7 +32,7 @@ __forceinline__ void merge_products(const Gemm& gemm, const void* parts, int cou
 }
 
 /// A thread copies `packs` packs.
-template <class T, int packs>
+template <class T, class To, int packs>
 __forceinline__ void pad(const Padding& padding) {
   const int64_t size = padding.padded_lines * padding.packs.extent;
   const int64_t first = int64_t{blockIdx.x} * packs * kMatmulThreads + threadIdx.x;
@@ -47,11 +47,15 @@ __forceinline__ void pad(const Padding& padding) {
     valid[p] = line < padding.lines ? remaining(padding.length - place) : 0;
     fetches[p].start(from + line * padding.line_stride + place, valid[p]);
   }
-  auto* to = static_cast<Elements<T>*>(padding.to) + blockIdx.y * size;
+  auto* to = static_cast<Elements<To, kPack<T>>*>(padding.to) + blockIdx.y * size;
 #pragma unroll
   for (int p = 0; p < packs; ++p) {
     const int64_t at = first + p * kMatmulThreads;
-    if (at < size) to[at] = fetches[p].finish(valid[p]);
+    const Elements<T> pack = fetches[p].finish(valid[p]);
+    Elements<To, kPack<T>> result;
+#pragma unroll
+    for (int e = 0; e < kPack<T>; ++e) result.at[e] = scalar::cast<To>(pack.at[e]);
+    if (at < size) to[at] = result;
   }
 }
 
@@ -79,9 +83,23 @@ inline void group_items(const Gemm& gemm, const Grouping& grouping) {
   counts[matrix] = 0;
   for (int i = threadIdx.x; i < grouping.count; i += kGroupingThreads) grouping.groups[i].rows = 0;
   __syncthreads();
-  for (int item = threadIdx.x; item < items; item += kGroupingThreads) {
-    atomicAdd(counts + Item(gemm, item).pick(), 1);
-  }
+  const auto each_item = [&](auto visit) {
+    constexpr int kRun = 8;
+    for (int first = threadIdx.x; first < items; first += kRun * kGroupingThreads) {
+      int64_t indices[kRun];
+#pragma unroll
+      for (int i = 0; i < kRun; ++i) {
+        if (first + i * kGroupingThreads < items)
+          indices[i] = Item(gemm, first + i * kGroupingThreads).index();
+      }
+#pragma unroll
+      for (int i = 0; i < kRun; ++i) {
+        const int item = first + i * kGroupingThreads;
+        if (item < items) visit(item, counts + pick(gemm.b.picks, indices[i], gemm.fault));
+      }
+    }
+  };
+  each_item([](int, int* count) { atomicAdd(count, 1); });
   __syncthreads();
   const auto m = static_cast<int>(gemm.m);
   const int rows = counts[matrix] * m;
@@ -92,9 +110,7 @@ inline void group_items(const Gemm& gemm, const Grouping& grouping) {
   }
   counts[matrix] = start;
   __syncthreads();
-  for (int item = threadIdx.x; item < items; item += kGroupingThreads) {
-    grouping.order[atomicAdd(counts + Item(gemm, item).pick(), 1)] = item;
-  }
+  each_item([&](int item, int* next) { grouping.order[atomicAdd(next, 1)] = item; });
 }
 
 }  // namespace wootz::cuda

@@ -6,7 +6,7 @@
 namespace wootz::cuda {
 
 /// Copies one panel after another along k, with zeros past the edges of the matrix.
-template <class T, class P, int threads, bool aligned>
+template <class T, class P, int threads, bool aligned, int mode>
 class PanelLoader {
  public:
   /// The matrix has `extent` rows or columns from `corner` on, and its lines are `stride` apart.
@@ -29,7 +29,7 @@ class PanelLoader {
         if constexpr (kShifts) {
           fetches_[pass].start(source, valid);
         } else {
-          copy_async<kUnit>(panel + at * P::kPitch + place(), source, valid);
+          copy_async<kUnit, mode>(panel + at * P::kPitch + place(), source, valid);
         }
       }
     };
@@ -54,7 +54,7 @@ class PanelLoader {
 
  private:
   // An asynchronous copy moves at least 4 aligned bytes, so 16-bit floats go through registers.
-  static constexpr bool kShifts = !aligned && sizeof(T) == 2;
+  static constexpr bool kShifts = !aligned && (sizeof(T) == 2 || mode == 1);
   static constexpr int kUnit = aligned || kShifts ? kPack<T> : 1;
   static constexpr int kPerLine = P::kLength / kUnit;
   static constexpr int kLinesPerPass = threads / kPerLine;
@@ -97,7 +97,7 @@ struct Terms {
 /// A block of `down` by `across` warps computes a [height, width] of the result. If `grouped`,
 /// its rows are a group's, `a` is deep, and `c` is dense.
 template <class T, int height, int width, int depth, int down, int across, int stages, bool a_deep,
-          bool b_deep, bool aligned, bool grouped>
+          bool b_deep, bool aligned, bool grouped, int mode>
 __forceinline__ void multiply_tiles(const Gemm& gemm, const Parts& parts,
                                     const Grouping& grouping) {
   constexpr int kThreads = 32 * down * across;
@@ -137,12 +137,12 @@ __forceinline__ void multiply_tiles(const Gemm& gemm, const Parts& parts,
   }
 
   const Terms terms(gemm, parts, item);
-  PanelLoader<T, A, kThreads, aligned> a_loader(a + terms.first * gemm.a.column_stride,
-                                                grouped  ? 0
-                                                : a_deep ? gemm.a.row_stride
-                                                         : gemm.a.column_stride,
-                                                rows);
-  PanelLoader<T, B, kThreads, aligned> b_loader(
+  PanelLoader<T, A, kThreads, aligned, mode> a_loader(a + terms.first * gemm.a.column_stride,
+                                                      grouped  ? 0
+                                                      : a_deep ? gemm.a.row_stride
+                                                               : gemm.a.column_stride,
+                                                      rows);
+  PanelLoader<T, B, kThreads, aligned, mode> b_loader(
       b + terms.first * gemm.b.row_stride + left * gemm.b.column_stride,
       b_deep ? gemm.b.column_stride : gemm.b.row_stride, columns);
   const int warp_top = threadIdx.x / 32 / across * (height / down);
@@ -182,11 +182,18 @@ __forceinline__ void multiply_tiles(const Gemm& gemm, const Parts& parts,
   const Results<T> results(gemm, Item(gemm, item), parts.sums);
 #pragma unroll 1
   for (int column = threadIdx.x % width; column < columns; column += kThreads) {
-#pragma unroll 1
-    for (int row = threadIdx.x / width; row < rows; row += max(1, kThreads / width)) {
+    const auto store = [&](int row, bool plain) {
       results.put(grouped ? result_rows[row] : top + row, left + column,
-                  sums[row * kPitch + column]);
+                  sums[row * kPitch + column], plain);
+    };
+    constexpr int kStep = kThreads > width ? kThreads / width : 1;
+    int row = threadIdx.x / width;
+    for (; results.plain() && row + 3 * kStep < rows; row += 4 * kStep) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) store(row + i * kStep, true);
     }
+#pragma unroll 1
+    for (; row < rows; row += kStep) store(row, false);
   }
 }
 

@@ -13,7 +13,6 @@ namespace {
 
 // Up to this many rows, reading `b` takes longer than the arithmetic.
 constexpr int64_t kFewRows = 32;
-constexpr int64_t kFewestStacked = 16;
 
 bool is_indexed(const Gemm& gemm) {
   return gemm.segmented || gemm.a.picks.count != 0 || gemm.b.picks.count != 0;
@@ -23,7 +22,7 @@ double work_of(const Gemm& gemm) { return 1.0 * gemm.items() * gemm.m * gemm.n *
 
 // Each row of a tall `a` becomes an item, if `b` is so small that a tile would be mostly empty.
 void unstack_rows(Gemm& gemm) {
-  if (gemm.rank != 0 || gemm.m <= kMaxStackedSide || std::max(gemm.k, gemm.n) > knob("thin=", 24))
+  if (gemm.rank != 0 || gemm.m <= kMaxStackedSide || std::max(gemm.k, gemm.n) > knob("thin=", 16))
     return;
   for (Matrices* x : {&gemm.a, &gemm.c, &gemm.addend}) x->batch_strides[0] = x->row_stride;
   gemm.b.batch_strides[0] = 0;
@@ -40,6 +39,12 @@ bool suits_groups(const Gemm& gemm) {
          knob("group=", gemm.items() > 8 && 2 * gemm.items() > matrices) != 0;
 }
 
+bool suits_vectors(Dtype dtype, const Gemm& gemm) {
+  // Tensor cores keep up with memory at any number of rows, but take longer to start.
+  const bool tensor = size_of(dtype) == 2 && gemm.n >= 256 && gemm.n * gemm.k >= 1 << 24;
+  return !gemm.segmented && gemm.m <= knob("vectors=", tensor ? 2 : kMaxVectors);
+}
+
 bool suits_cublas(Dtype dtype, const Gemm& gemm) {
   if (is_indexed(gemm)) return false;
   if (const int64_t forced = knob("cublas=", -1); forced >= 0) return forced != 0;
@@ -52,7 +57,7 @@ bool suits_cublas(Dtype dtype, const Gemm& gemm) {
         has_aligned_factors(gemm, dtype) && gemm.k % 8 == 0 && gemm.n % 8 == 0 &&
         (gemm.m % 8 == 0 || (gemm.a.column_stride == 1 && gemm.c.column_stride == 1));
     if (aligned) return true;
-    return std::min(gemm.m, gemm.n) >= 512 && work_of(gemm) >= 4e9;
+    return std::min(gemm.m, gemm.n) >= 256 && work_of(gemm) >= 5e8;
   }
   return gemm.m > kFewRows || (gemm.rank == 0 && (dtype != float32 || gemm.n * gemm.k < 1 << 20));
 }
@@ -78,8 +83,7 @@ void multiply(Launcher& launcher, Dtype dtype, Gemm gemm) {
   if (!is_indexed(gemm)) {
     stack_rows(gemm);
     unstack_rows(gemm);
-    if (gemm.batch[0] >= kFewestStacked && fits_stacks(gemm))
-      return multiply_stacks(launcher, dtype, gemm);
+    if (fits_stacks(gemm)) return multiply_stacks(launcher, dtype, gemm);
   }
   stack_rows(gemm);
   const bool grouped = suits_groups(gemm);
@@ -96,8 +100,7 @@ void multiply(Launcher& launcher, Dtype dtype, Gemm gemm) {
                        ? Memory()
                        : make_rows_dense(launcher, dtype, gemm, gemm.b, gemm.k, gemm.n);
   if (grouped) return multiply_groups(launcher, dtype, gemm);
-  if (gemm.m <= knob("vectors=", kMaxVectors) && !gemm.segmented)
-    return multiply_vectors(launcher, dtype, gemm);
+  if (suits_vectors(dtype, gemm)) return multiply_vectors(launcher, dtype, gemm);
   if (!suits_cublas(dtype, gemm)) return multiply_tiles(launcher, dtype, gemm);
   loop_over_cublas(launcher, dtype, gemm.c.column_stride == 1 ? gemm : transposed(gemm));
 }

@@ -14,7 +14,7 @@ namespace wootz::cuda {
 namespace {
 
 // Small enough that the blocks of a multiprocessor are at different phases, and memory stays busy.
-constexpr int64_t kBlockBytes = 32 << 10;
+constexpr int64_t kBlockBytes = 48 << 10;
 
 int64_t round_up(int64_t x, int64_t unit) { return ceil_div(x, unit) * unit; }
 
@@ -49,7 +49,7 @@ bool fits_stacks(const Gemm& gemm) {
     const int64_t item = std::abs(x->row_stride) + std::abs(x->column_stride);
     return std::abs(x->batch_strides[0]) * (kBlockBytes / 4) + item * kMaxStackedSide <= INT32_MAX;
   };
-  return gemm.rank == 1 && std::max({gemm.m, gemm.n, gemm.k}) <= knob("side=", kMaxStackedSide) &&
+  return gemm.rank <= 1 && std::max({gemm.m, gemm.n, gemm.k}) <= knob("side=", kMaxStackedSide) &&
          std::ranges::all_of(std::array{&gemm.a, &gemm.b, &gemm.c, &gemm.addend}, near);
 }
 

@@ -25,15 +25,15 @@ class Tiling {
         a_deep_(lines_of(gemm.a, gemm.m, gemm.k).value().rows),
         b_deep_(!lines_of(gemm.b, gemm.k, gemm.n).value().rows),
         aligned_(has_aligned_factors(gemm, dtype)),
-        shape_(choose_shape(rows, gemm.n, limits.shared_bytes_per_block > 96 << 10)),
-        stages_(knob("stages=", size_ == 2 && !aligned_ ? 2 : 3)) {
+        shape_(choose_shape(limits, gemm, rows)),
+        stages_(knob("stages=", size_ == 2 && aligned_ ? 3 : 2)) {
+    shape_.height = knob("height=", shape_.height);
     shape_.width = knob("width=", shape_.width);
     shape_.depth = knob("depth=", shape_.depth);
     shape_.down = knob("down=", shape_.down);
     shape_.across = knob("across=", shape_.across);
     if (shared_bytes() > static_cast<int64_t>(limits.shared_bytes_per_block) - 2048) stages_ = 2;
-    const int64_t by_registers =
-        knob("resident=", size_ == 2 && (aligned_ || shape_.height == 128) ? 512 : 384) / threads();
+    const int64_t by_registers = knob("resident=", needs_registers() ? 384 : 512) / threads();
     resident_ = std::clamp<int64_t>(limits.shared_bytes_per_block / (shared_bytes() + 1024), 1,
                                     std::max<int64_t>(1, by_registers));
   }
@@ -56,10 +56,10 @@ class Tiling {
         .parameters =
             "const __grid_constant__ Gemm gemm, const Parts parts, const Grouping grouping",
         .call = fmt::format(FMT_COMPILE("multiply_tiles<{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, "
-                                        "{}>(gemm, parts, grouping) /* {} */"),
+                                        "{}, {}>(gemm, parts, grouping) /* {} */"),
                             type_name(dtype_), shape_.height, shape_.width, shape_.depth,
                             shape_.down, shape_.across, stages_, a_deep_, b_deep_, aligned_,
-                            grouping.count != 0, resident_),
+                            grouping.count != 0, knob("mode=", 0), resident_),
         .resident_threads = static_cast<int>(resident_ * threads())};
     launch_in_parts(
         launcher, dtype_, gemm, bands * across, steps < 8 ? 1 : std::min(room, steps / 2),
@@ -76,20 +76,29 @@ class Tiling {
     int64_t down, across;  // In warps.
   };
 
-  TileShape choose_shape(int64_t rows, int64_t columns, bool roomy) const {
+  TileShape choose_shape(const Launcher::Limits& limits, const Gemm& gemm, int64_t rows) const {
     const int64_t line = 128 / size_;
+    const int64_t unit = size_ == 2 ? 16 : 8;
+    const int64_t height = std::min<int64_t>(32, ceil_div(rows, unit) * unit);
+    const auto fills_gpu = [&](int64_t tile) {
+      return gemm.items() * gemm.m * gemm.n * ceil_div(gemm.k, 1024) >=
+             tile * limits.multiprocessors;
+    };
+    if ((rows <= 32 && gemm.n <= 32) || !fills_gpu(height * 64)) return {height, 32, line, 1, 2};
     if (rows <= 32) {
-      const int64_t unit = size_ == 2 ? 16 : 8;
-      const int64_t height = ceil_div(rows, unit) * unit;
-      if (columns <= 32) return {height, 32, size_ == 2 ? 32 : line, 1, 2};
       return size_ == 2 && b_deep_ ? TileShape{height, 64, 2 * line, 1, 4}
                                    : TileShape{height, 128, line, 1, 4};
     }
-    if (rows <= 64 || columns <= 64 || size_ == 8 || !roomy)
+    const bool roomy = limits.shared_bytes_per_block > 96 << 10;
+    if (rows <= 64 || gemm.n <= 64 || size_ == 8 || !roomy || !fills_gpu(128 * 128)) {
       return {64, 64, size_ == 2 ? line : line / 2, 2, 2};
+    }
     return size_ == 2 ? TileShape{128, 128, aligned_ ? line : line / 2, 2, 4}
                       : TileShape{128, 64, line / 2, 4, 1};
   }
+
+  // For shifted packs, or for many wide sums.
+  bool needs_registers() const { return size_ == 2 ? !aligned_ : size_ == 8 || shape_.height > 32; }
 
   int64_t threads() const { return 32 * shape_.down * shape_.across; }
 

@@ -55,8 +55,8 @@ void dot_products(Launcher& launcher, Dtype dtype, Gemm& gemm, const Lines& line
   const Lines left{true, gemm.m, gemm.k, gemm.m == 1 ? 0 : gemm.a.row_stride};
   const bool aligned =
       std::min(alignment(gemm.a, left, dtype), alignment(gemm.b, lines, dtype)) == kVectorBytes;
-  const int64_t columns = knob("columns=", gemm.n == 1 ? 1 : gemm.m == 1 ? 2 : 4);
-  const int64_t packs = knob("packs=", gemm.m > 1 ? 1 : aligned ? 4 : 2);
+  const int64_t columns = knob("columns=", gemm.n == 1 ? 1 : gemm.m == 1 && aligned ? 2 : 4);
+  const int64_t packs = knob("packs=", columns == 4 ? 1 : columns == 1 && aligned ? 4 : 2);
   const int64_t pack = kVectorBytes / size_of(dtype);
   const int64_t per_item = ceil_div(gemm.n, columns);
   const int64_t teams = gemm.items() * per_item;
@@ -76,10 +76,10 @@ void dot_products(Launcher& launcher, Dtype dtype, Gemm& gemm, const Lines& line
 
 void weighted_rows(Launcher& launcher, Dtype dtype, Gemm& gemm, const Lines& lines) {
   const bool aligned = alignment(gemm.b, lines, dtype) == kVectorBytes;
-  const int64_t packs = knob("packs=", aligned && gemm.m == 1 ? 8 : 4);
+  const int64_t packs = knob("packs=", 4);
   const int64_t pack = kVectorBytes / size_of(dtype);
   // Teams are as wide as a warp, or wider if k is too short to give each of them work.
-  const int64_t lanes = std::max(knob("lanes=", 32), kMatmulThreads / ceil_div(gemm.k, packs));
+  const int64_t lanes = std::max(knob("lanes=", 16), kMatmulThreads / ceil_div(gemm.k, packs));
   const int lane_bits = lane_bits_for(std::min(lanes, ceil_div(gemm.n, pack)));
   const int64_t per_item = ceil_div(gemm.n, pack << lane_bits);
   const int64_t layers = kMatmulThreads >> std::max(lane_bits, 5);
