@@ -2,6 +2,7 @@
 #include "cuda/device/reduction.cuh"
 #include "cuda/emitter.h"
 #include "cuda/fold.h"
+#include "cuda/mailboxes.h"
 #include "cuda/rows/kernel.h"
 #include "cuda/stages.h"
 #include "cuda/walk.h"
@@ -9,10 +10,15 @@
 namespace wootz::cuda {
 namespace {
 
+int tune(const char* name, int usual) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::atoi(text) : usual;
+}
+
 // A reduction is split until it has about this many blocks. The GPU's size has no say, since the
 // order of a fold depends on the shape alone.
-constexpr int64_t kEnoughBlocks = 2048;
-constexpr size_t kFindBytes = 16;
+#define kEnoughBlocks \
+  int64_t { tune("RED_BLOCKS", 2048) }
 
 struct Sharing {
   Reduction reduction;
@@ -88,10 +94,11 @@ void run(Launcher& launcher, const Stage& stage, const ReduceStage& reduce) {
   const int along = columns ? 1 : lanes;
   const int steps = lanes <= 2 && reduce.length > 4 * along ? kReduceRun : kReduceRun / 2;
   int64_t rows = ceil_div(reduce.length, int64_t{along} * steps);
-  // A fold that stays within a warp needs no barrier.
-  if (!columns && reduce.outer * kWarpThreads >= kEnoughBlocks * kFoldThreads &&
-      rows <= kFoldThreads) {
-    rows = std::min<int64_t>(rows, kWarpThreads);
+  // Where there are many rows, fewer threads for each have less to merge.
+  if (!columns) {
+    const int64_t enough =
+        std::bit_ceil<uint64_t>(ceil_div(int64_t{tune("RED_THREADS", 128)} << 10, reduce.outer));
+    rows = std::min(rows, std::max<int64_t>(enough, tune("RED_LEAST", 8)));
   }
   const int across = lanes / along;
   const FoldBlock block(rows, reduce.inner / across, kWarpThreads);
@@ -101,20 +108,26 @@ void run(Launcher& launcher, const Stage& stage, const ReduceStage& reduce) {
   const std::string fold = fold_name(reduce.reduce, dtype, walk.wide());
 
   const int64_t parts = grid.blocks.y;
-  const size_t bytes = reduce.reduce.position ? kFindBytes : total_bytes(reduce.reduce.op, dtype);
-  const Memory totals =
-      parts > 1 ? launcher.scratch(reduce.outer * parts * reduce.inner * bytes) : Memory();
-  reduction.destination = parts > 1 ? totals.data() : output.data;
+  const size_t bytes =
+      reduce.reduce.position ? kLargestTotal : total_bytes(reduce.reduce.op, dtype);
+  const int64_t count = reduce.outer * parts * reduce.inner;
+  // The last part's block merges the others' totals, unless a second kernel is faster.
+  const bool mails = parts > 1 && ceil_div(parts, block.height()) * across <= tune("RED_MAILS", 8);
+  const bool merges = parts > 1 && !mails;
+  const Mailboxes mailboxes(launcher, mails ? count : 0, bytes);
+  const Memory totals = merges ? launcher.scratch(count * bytes) : Memory();
+  reduction.destination = merges ? totals.data() : output.data;
+  reduction.mail = mailboxes.mail();
   Words words = walk.argument();
   void* arguments[] = {words.data(), &reduction};
   launch(launcher,
          {"reduce.cuh", walk.declaration(),
           "const __grid_constant__ Stage stage, const __grid_constant__ Reduction reduction",
-          fmt::format(FMT_COMPILE("reduce<Program, {}, {}, {}, {}>(stage, reduction)"), fold,
-                      type_name(output.dtype), columns, packs),
+          fmt::format(FMT_COMPILE("reduce<Program, {}, {}, {}, {}, {}>(stage, reduction)"), fold,
+                      type_name(output.dtype), columns, packs, mails),
           &program, walk.inputs},
          grid, arguments);
-  if (parts == 1) return;
+  if (!merges) return;
 
   // The totals are few and in the cache, so narrow blocks, of which there are more, are faster.
   const FoldBlock narrow(ceil_div(parts, kReduceRun), reduce.inner, 2);

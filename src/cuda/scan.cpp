@@ -1,6 +1,7 @@
 #include "core/threads.h"
 #include "cuda/emitter.h"
 #include "cuda/fold.h"
+#include "cuda/mailboxes.h"
 #include "cuda/stages.h"
 #include "cuda/walk.h"
 
@@ -46,17 +47,15 @@ void run(Launcher& launcher, const Stage& stage, const ScanStage& work) {
       choose_tiling(outer, length, inner, static_cast<int>(size_of(dtype)));
   const int64_t blocks = ceil_div(outer, block.depth()) * tiles * ceil_div(inner, block.width());
 
-  // Each tile has two mailboxes for each column, and a mailbox is twice the size of its total.
-  const size_t bytes = tiles == 1 ? 0 : blocks * block.width() * 4 * total_bytes(scan.op, dtype);
-  const Memory scratch = bytes > 0 ? launcher.scratch(bytes) : Memory();
-  void* mailboxes = scratch.data();
-  if (bytes > 0) launcher.fill_bytes(mailboxes, 0, bytes);
+  const Mailboxes mailboxes(launcher, tiles == 1 ? 0 : 2 * blocks * block.width(),
+                            total_bytes(scan.op, dtype));
+  Mail mail = mailboxes.mail();
 
   const Kernel kernel{
       "scan.cuh",
       fmt::format(FMT_COMPILE("using T = {};\nusing Result = {};\n"), type_name(dtype),
                   type_name(stage.outputs[0].dtype)),
-      "const T* input, Result* output, int64_t outer, int64_t length, int64_t inner, void* mail",
+      "const T* input, Result* output, int64_t outer, int64_t length, int64_t inner, Mail mail",
       fmt::format(
           FMT_COMPILE(
               "scan<{}, {}, {}, {}, {}, {}, {}>(input, output, outer, length, inner, mail)"),
@@ -67,7 +66,7 @@ void run(Launcher& launcher, const Stage& stage, const ScanStage& work) {
       resident_threads};
   void* input = stage.inputs[0].data;
   void* output = stage.outputs[0].data;
-  void* arguments[] = {&input, &output, &outer, &length, &inner, &mailboxes};
+  void* arguments[] = {&input, &output, &outer, &length, &inner, &mail};
   launch(launcher, kernel, {static_cast<unsigned>(blocks), kFoldThreads}, arguments);
 }
 

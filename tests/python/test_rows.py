@@ -122,7 +122,7 @@ def test_outputs_too_large_for_the_cache(device):
 
 
 # On both sides of each length at which a GPU's threads share a row in another way.
-LENGTHS = [2, 3, 4, 16, 17, 20, 64, 68, 255, 256, 257, 512, 513, 1_028, 8_192, 8_193, 70_000]
+LENGTHS = [2, 23, 24, 25, 48, 97, 100, 383, 384, 385, 1_024, 1_025, 8_192, 8_193, 70_000]
 
 
 @pytest.mark.parametrize("dtype", [mx.float32, mx.bfloat16, mx.float64], ids=str)

@@ -1,20 +1,21 @@
 #pragma once
 
 #include "cuda/device/fold.cuh"
+#include "cuda/device/mail.cuh"
 
 namespace wootz::cuda {
 
-/// Carries a total from one block to others. It starts as zeros. Each word holds its own flag,
-/// so no fence is needed.
+/// Carries a total from one block to others. Each word holds the launch's stamp beside its share of
+/// the total, so no fence is needed.
 template <class Total>
 struct Mailbox {
-  __forceinline__ void post(Total total) {
+  __forceinline__ void post(const Mail& mail, Total total) {
     const Words<Total> payload(total);
 #pragma unroll
-    for (int i = 0; i < Words<Total>::kCount; ++i) cells[i] = 1ULL << 32 | payload.words[i];
+    for (int i = 0; i < Words<Total>::kCount; ++i) cells[i] = mail.stamp << 32 | payload.words[i];
   }
 
-  __forceinline__ Total await() const {
+  __forceinline__ Total await(const Mail& mail) const {
     Words<Total> payload;
     for (bool posted = false; !posted;) {
       posted = true;
@@ -22,7 +23,7 @@ struct Mailbox {
       for (int i = 0; i < Words<Total>::kCount; ++i) {
         const uint64_t cell = cells[i];
         payload.words[i] = static_cast<unsigned>(cell);
-        posted &= cell >> 32 != 0;
+        posted &= unsigned(cell >> 32) == unsigned(mail.stamp);
       }
       if (!posted) __nanosleep(100);
     }

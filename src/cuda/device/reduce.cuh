@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/device/fold.cuh"
+#include "cuda/device/mailbox.cuh"
 #include "cuda/device/reduction.cuh"
 #include "cuda/device/walk.cuh"
 
@@ -24,16 +24,30 @@ struct Share {
   }
 
   /// Merges the threads' totals of one fold, and stores the outcome. The whole block calls it.
-  template <class Fold, class Result, class Total>
+  template <class Fold, class Result, bool mails, class Total>
   __forceinline__ void finish(int fold, Total total) const {
+    const auto slot = [&](int parts, int part) {
+      return (outer * parts + part) * Index(reduction.inner) + inner + fold;
+    };
+    const bool leads = active && place.y == 0;
     total = merge_column<Fold>(place, total).all;
-    if (!active || place.y != 0) return;
-    const Index part = outer * Index(gridDim.y) + Index(blockIdx.y);
-    const Index at = part * Index(reduction.inner) + inner + fold;
-    if (gridDim.y > 1) {
-      static_cast<Total*>(reduction.destination)[at] = total;
+    if constexpr (mails) {
+      // The last part waits only for lower blocks, which have started before it, and for itself.
+      auto* boxes = reinterpret_cast<Mailbox<Total>*>(reduction.mail.boxes);
+      if (leads) boxes[slot(gridDim.y, blockIdx.y)].post(reduction.mail, total);
+      if (blockIdx.y != gridDim.y - 1) return;
+      total = empty_total<Fold>();
+      for (int part = place.y; active && part < gridDim.y; part += place.height) {
+        total = Fold::merge(total, boxes[slot(gridDim.y, part)].await(reduction.mail));
+      }
+      total = merge_column<Fold>(place, total).all;
+    }
+    if (!leads) return;
+    if (!mails && gridDim.y > 1) {
+      static_cast<Total*>(reduction.destination)[slot(gridDim.y, blockIdx.y)] = total;
     } else {
-      static_cast<Result*>(reduction.destination)[at] = scalar::cast<Result>(Fold::result(total));
+      static_cast<Result*>(reduction.destination)[slot(1, 0)] =
+          scalar::cast<Result>(Fold::result(total));
     }
   }
 
@@ -47,7 +61,7 @@ struct Share {
 /// Folds the program's result, which is the walk's one output and is never stored. A pack lies
 /// along the length, or with `columns` across adjacent folds. The order of the fold does not depend
 /// on `packs`, the number that a thread loads at once.
-template <class Program, class Fold, class Result, bool columns, int packs, class Walk>
+template <class Program, class Fold, class Result, bool columns, int packs, bool mails, class Walk>
 __forceinline__ void reduce(const Walk& walk, const Reduction& reduction) {
   using Index = typename Walk::Index;
   constexpr int kLanes = Walk::kLanes;
@@ -106,7 +120,8 @@ __forceinline__ void reduce(const Walk& walk, const Reduction& reduction) {
     }
   }
 #pragma unroll
-  for (int fold = 0; fold < kFolds; ++fold) share.template finish<Fold, Result>(fold, totals[fold]);
+  for (int fold = 0; fold < kFolds; ++fold)
+    share.template finish<Fold, Result, mails>(fold, totals[fold]);
 }
 
 /// The second pass of a reduction that was split: folds the parts' totals.
@@ -118,7 +133,7 @@ __forceinline__ void merge_parts(const void* parts, const Reduction& reduction) 
   for (int part = share.place.y; part < share.end; part += share.place.height) {
     total = Fold::merge(total, static_cast<const typename Fold::Total*>(parts)[share.index(part)]);
   }
-  share.template finish<Fold, Result>(0, total);
+  share.template finish<Fold, Result, false>(0, total);
 }
 
 }  // namespace wootz::cuda

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cuda/device/divisor.cuh"
+#include "cuda/device/mail.cuh"
 
 // For host C++ and NVRTC alike.
 namespace wootz::cuda {
@@ -18,8 +19,9 @@ struct Reduction {
   Divisor strips;  ///< For each outer index.
   int width_bits;
   int height_bits;
-  /// With one part, the results. With more, totals of [outer, parts, inner].
+  /// The results or, if a second kernel merges the parts, totals of [outer, parts, inner].
   void* destination;
+  Mail mail;  ///< For those totals, if the last part's block merges them.
 };
 
 }  // namespace wootz::cuda

@@ -39,7 +39,7 @@ struct RowShare {
 
   /// Takes the steps in groups, which may run past `steps`, through each visitor in turn.
   __forceinline__ void each_step(auto... visitors) const {
-    constexpr int kGroup = kSteps / 4;
+    constexpr int kGroup = (team == 32 ? 8 : 4) / lanes;
 #pragma unroll
     for (int group = 0; group < kSteps; group += kGroup) {
       if (group > 0 && group >= steps) break;
@@ -122,6 +122,20 @@ struct RowView {
 #pragma unroll
         for (int lane = 0; lane < Share::kLanes; ++lane) *address(step, lane) = pack.values[lane];
       }
+    }
+
+    /// Asks L2 for the warp's section of a later row, a line to a thread. Blocks that wait for
+    /// each other then leave memory no idle time.
+    __forceinline__ void prefetch() const {
+      const RowLayout& layout = share.layout;
+      if (access != Access::row || column_rank > 1 || share.row + layout.rows_ahead >= layout.rows)
+        return;
+      const int lane = share.rank & 31;
+      const int line = lane * int(128 / sizeof(T));
+      const int column = share.first - lane * Share::kLanes + line;
+      if (line >= layout.section_length || column >= layout.length) return;
+      const Index row = view.template offset<0, row_rank>(share.row + Index(layout.rows_ahead));
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(view.data + row + column));
     }
 
     __forceinline__ Index column_stride() const {

@@ -28,6 +28,7 @@ struct PerPoint {
   __forceinline__ void load(const auto& cursor) {
 #pragma unroll
     for (int step = 0; step < Share::kSteps; ++step) packs[step] = cursor.pack(step);
+    if constexpr (Share::kSplit) cursor.prefetch();
   }
 
   Pack<T, Share::kLanes> packs[Share::kSteps];
@@ -89,11 +90,13 @@ __forceinline__ Result finish_fold(const Share& share, typename Fold::Partial pa
     const RowLayout& layout = share.layout;
     const auto mailbox = [&](int part) {
       const int64_t slot = (int64_t{share.row} * layout.folds + number) * layout.parts + part;
-      return reinterpret_cast<Mailbox<decltype(total)>*>(layout.mailboxes + slot * kMailboxBytes);
+      return reinterpret_cast<Mailbox<decltype(total)>*>(layout.mail.boxes +
+                                                         slot * 2 * kLargestTotal);
     };
-    if (share.rank == 0) mailbox(share.part)->post(total);
+    if (share.rank == 0) mailbox(share.part)->post(layout.mail, total);
     if (!last || share.part == layout.parts - 1) {
-      total = share.rank < layout.parts ? mailbox(share.rank)->await() : empty_total<Fold>();
+      total =
+          share.rank < layout.parts ? mailbox(share.rank)->await(layout.mail) : empty_total<Fold>();
       total = merge_threads<Fold, 2 * number + 1, 32>(kRowThreads, total);
     }
   }

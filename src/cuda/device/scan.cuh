@@ -9,16 +9,16 @@ namespace wootz::cuda {
 /// earlier siblings of its ancestors, so the order is fixed, and no chain of waits is longer than
 /// the tree is deep. It waits only for lower blocks, which have started before it.
 template <class Fold, class Total>
-__forceinline__ Total look_back(const Place& place, Mailbox<Total>* level, unsigned tiles,
-                                unsigned tile, Total total) {
+__forceinline__ Total look_back(const Place& place, const Mail& mail, Mailbox<Total>* level,
+                                unsigned tiles, unsigned tile, Total total) {
   Total before = empty_total<Fold>();
   bool last = true;
   for (unsigned node = tile, nodes = tiles;; node /= place.height, nodes /= place.height) {
-    if (last && place.y == 0) level[int64_t{node} * place.width].post(total);
+    if (last && place.y == 0) level[int64_t{node} * place.width].post(mail, total);
     if (node == 0) return before;
     const int elder = node % place.height;
     Total sibling = empty_total<Fold>();
-    if (place.y < elder) sibling = level[int64_t{node - elder + place.y} * place.width].await();
+    if (place.y < elder) sibling = level[int64_t{node - elder + place.y} * place.width].await(mail);
     const Total siblings = merge_column<Fold>(place, sibling).all;
     before = Fold::merge(siblings, before);
     total = Fold::merge(siblings, total);
@@ -30,12 +30,12 @@ __forceinline__ Total look_back(const Place& place, Mailbox<Total>* level, unsig
 /// Scans [outer, length, inner] in one pass. A block takes a box of its own shape, but `run` times
 /// as high. The box passes through shared memory, so that warps touch memory in order while each
 /// thread scans `run` successive values. A block that is one thread high goes down the whole
-/// length, box by box. Others take one tile of it, and `mailboxes` has two for each tile and
+/// length, box by box. Others take one tile of it, and `mail` has two for each tile and
 /// column.
 template <class Fold, class Index, int width_bits, int height_bits, int run, bool reverse,
           bool inclusive, class T, class Result>
 __forceinline__ void scan(const T* input, Result* output, Index outer, Index length, Index inner,
-                          void* mailboxes) {
+                          const Mail& mail) {
   using Total = typename Fold::Total;
   constexpr int kWidth = 1 << width_bits;
   constexpr int kRows = kFoldThreads / kWidth;  // Of the box, that the block moves at a step.
@@ -98,8 +98,8 @@ __forceinline__ void scan(const T* input, Result* output, Index outer, Index len
       if (tiles > 1) {
         const int64_t chain = int64_t{layer} * strips + strip;
         auto* level =
-            static_cast<Mailbox<Total>*>(mailboxes) + chain * 2 * tiles * kWidth + place.x;
-        before = Fold::merge(look_back<Fold>(place, level, tiles, tile, totals.all), before);
+            reinterpret_cast<Mailbox<Total>*>(mail.boxes) + chain * 2 * tiles * kWidth + place.x;
+        before = Fold::merge(look_back<Fold>(place, mail, level, tiles, tile, totals.all), before);
       }
       partial = Fold::start();
     }

@@ -4,6 +4,7 @@
 
 #include "core/threads.h"
 #include "cuda/fold.h"
+#include "cuda/mailboxes.h"
 
 namespace wootz::cuda {
 namespace {
@@ -13,14 +14,19 @@ int tune(const char* name, int usual) {
   return text != nullptr ? std::atoi(text) : usual;
 }
 
-constexpr int kFewValues = 16;
+constexpr int kFewValues = 24;
 constexpr int kManyValues = 32;
+constexpr int kLeastBlock = 128;
+// A staged block has at least 16 rows, so that it starts at an aligned vector.
+constexpr int kMostStagedThreads = kLeastBlock / kVectorBytes;
 
 // The order of every fold follows from this, so it depends on the length alone.
 RowLayout lay_out(RowKernel& kernel, int64_t rows, int64_t length) {
   kernel.lanes = length % 4 == 0 ? 4 : 1;
-  kernel.values = length <= tune("ROW_FEW", 512) ? kFewValues : kManyValues;
-  const int64_t threads = std::bit_ceil<uint64_t>(ceil_div(length, kernel.values));
+  kernel.values = length <= kFewValues * kWarpThreads / 2 ? kFewValues : kManyValues;
+  const int64_t threads =
+      std::max<int64_t>(kernel.values == kManyValues ? kWarpThreads : 1,
+                        std::bit_ceil<uint64_t>(ceil_div(length, kernel.values)));
   const int64_t parts = ceil_div(length, int64_t{kRowThreads} * kernel.values);
   const int64_t block_threads = std::min<int64_t>(threads, kRowThreads);
   const int64_t sections = parts * ceil_div(block_threads, kWarpThreads);
@@ -139,12 +145,15 @@ bool is_dense(const RowView& view, const RowLayout& layout) {
 int choose_accesses(RowKernel& kernel, const RowLayout& layout) {
   constexpr int kMaxStagedBytes = 12;
   constexpr int kMaxHeldRegisters = 64;
-  const bool narrow = kernel.lanes << layout.thread_bits <= tune("ROW_STAGE", 16);
+  const int threads = 1 << layout.thread_bits;
   int staged = 0;
   int held = 0;
   for (size_t i = 0; i < kernel.views.size(); ++i) {
     RowView& view = kernel.views[i];
     if (view.columns.empty() || view.access == Access::position) continue;
+    const bool narrow =
+        threads <= 2 || (threads <= kMostStagedThreads &&
+                         threads * kernel.lanes * bytes_of(view) < tune("ROW_STAGE", kSectorBytes));
     if (narrow && is_dense(view, layout) && view.address % kVectorBytes == 0 &&
         staged + bytes_of(view) <= kMaxStagedBytes) {
       view.access = Access::staged;
@@ -224,9 +233,10 @@ Words argument(const RowKernel& kernel, const RowLayout& layout, int64_t block_p
 bool launch_rows(Launcher& launcher, const RowStage& work, int64_t rows, int64_t length,
                  std::span<const Operand> inputs, std::span<const Operand> outputs) {
   constexpr int kRegisterFile = 1 << 16;
+  constexpr int kBlocksToFill = 8;
   constexpr size_t kMaxViews = 48;
   const int kOtherRegisters = tune("ROW_OTHER", 32);
-  const int64_t kStagedBytes = tune("ROW_BYTES", 32) << 10;
+  const int64_t kStagedBytes = tune("ROW_BYTES", 16) << 10;
   const int multiprocessors = launcher.limits().multiprocessors;
 
   RowKernel kernel{.work = work, .sweeps = find_sweeps(work)};
@@ -243,24 +253,19 @@ bool launch_rows(Launcher& launcher, const RowStage& work, int64_t rows, int64_t
     return false;
   }
 
-  // Staged blocks have at least 16 rows, so that each starts at an aligned vector.
-  const int threads =
-      staged > 0 ? kRowThreads : std::max(tune("ROW_BLOCK", 128), 1 << layout.thread_bits);
+  const int threads = std::max(kLeastBlock, 1 << layout.thread_bits);
   const int64_t depth = threads >> layout.thread_bits;
   if (staged > 0) {
-    const int64_t affordable = rows / (depth * kernel.resident_blocks * multiprocessors);
+    const int64_t affordable = rows / (depth * kBlocksToFill * multiprocessors);
     layout.turns = static_cast<int>(
         std::max<int64_t>(1, std::min(affordable, kStagedBytes / (depth * length * staged))));
   }
   const int64_t block_points = depth * layout.turns * length;
 
-  Memory mailboxes;
-  if (kernel.split) {
-    const size_t bytes = rows * layout.folds * layout.parts * kMailboxBytes;
-    mailboxes = launcher.scratch(bytes);
-    launcher.fill_bytes(mailboxes.data(), 0, bytes);
-    layout.mailboxes = reinterpret_cast<char*>(mailboxes.data());
-  }
+  const Mailboxes mailboxes(launcher, kernel.split ? rows * layout.folds * layout.parts : 0,
+                            kLargestTotal);
+  layout.mail = mailboxes.mail();
+  layout.rows_ahead = ceil_div(int64_t{tune("ROW_AHEAD", 2 * multiprocessors)}, layout.parts);
   Words stage = argument(kernel, layout, block_points);
   void* arguments[] = {stage.data()};
   const auto blocks = static_cast<unsigned>(ceil_div(rows, depth * layout.turns) * layout.parts);
