@@ -63,7 +63,7 @@ std::string expression(const Program& program, const Instruction& instruction, u
 
 // Roughly in machine instructions.
 int cost(const Instruction& instruction) {
-  if (instruction.op == Op::Draw) return 64;
+  if (instruction.op == Op::Draw) return 32;
   if (instruction.op > Op::Cast) return 0;
   const TypeRule rule = info(instruction.op).rule;
   const bool is_long = rule == TypeRule::Inexact || rule == TypeRule::Floating ||

@@ -49,7 +49,9 @@ bool map_in_halves(Launcher& launcher, const Program& program, const Walk& walk)
       walk.inputs};
   Words stage = packed.argument();
   void* arguments[] = {stage.data()};
-  const auto blocks = ceil_div(walk.size(), int64_t{kThreads} * points);
+  const int64_t whole = int64_t{kThreads} * points;
+  const int64_t blocks =
+      walk.size() / whole + ceil_div(walk.size() % whole, int64_t{kThreads} * packed.lanes);
   launch(launcher, kernel, {static_cast<unsigned>(blocks), kThreads}, arguments);
   return true;
 }

@@ -47,12 +47,13 @@ TEST(FourierKernels, ALineThatFitsABlockTakesOneKernel) {
   plan_fourier(launcher, 400, true, false, false);
   plan_fourier(launcher, 105, true, true, true);
   plan_fourier(launcher, 6, false, true, false);
-  expect_compiles(launcher, 3, 120);
+  plan_fourier(launcher, 59, false, false, false);
+  expect_compiles(launcher, 4, 120);
 }
 
 TEST(FourierKernels, CufftGetsACopyOfARealSpectrumThatIsMadeHermitian) {
   cuda::DryLauncher launcher;
-  plan_fourier(launcher, 1009, true, true, false);
+  plan_fourier(launcher, 20011, true, true, false);
   expect_compiles(launcher, 2, 90);
 }
 

@@ -77,7 +77,7 @@ def test_batches_along_any_axis(device, kind, before, n, after):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("n", [4, 9, 40, 62, 105, 256, 400, 1125, 4096, 16384])
+@pytest.mark.parametrize("n", [4, 9, 40, 62, 74, 105, 400, 1009, 1125, 4096, 12000])
 def test_many_rows_and_columns(device, kind, n):
     """A GPU transforms these in shared memory, up to its longest line."""
     check_length(kind, n, before=(70_000 // n + 3,))

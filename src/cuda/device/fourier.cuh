@@ -9,12 +9,15 @@ namespace wootz::cuda {
 /// A block's transform of `lines` lines, in one trip through memory. It decimates in frequency, in
 /// place in shared memory, so the terms end in digit-reversed order. An inverse is the conjugate of
 /// the transform of the conjugate, and an even real signal is half as many complex numbers.
+///
+/// If the radices' product exceeds `length`, it is Bluestein's algorithm: a product with a chirp, a
+/// convolution, and the same product. The passes then run back again, which undoes the reversal.
 template <class Input, int length, bool real, bool inverse, LineLayout layout, bool tapered,
           int lines, int threads, int first_radix, int... later_radices>
 class LineTransform {
  public:
-  /// `twiddles` has the first `length / 2` roots of unity if the signal is real and even, and then
-  /// each pass's factors.
+  /// `twiddles` begins with the first `length / 2` roots of unity if the signal is halved, or with
+  /// the chirp and the filter's spectrum if it is convolved. Each pass's factors follow.
   __forceinline__ LineTransform(const FourierLines& job, const float2* twiddles)
       : job_(job), twiddles_(twiddles) {
     const int group = job.chunks.divide(int(blockIdx.x));
@@ -27,19 +30,24 @@ class LineTransform {
 
   __forceinline__ void run() const {
     if constexpr (!kLoadsInPass) load();
-    pass<kPoints, kHalved ? kPoints : 0, first_radix, later_radices...>();
+    pass<kPoints,
+         kConvolved ? length + kPoints
+         : kHalved  ? kPoints
+                    : 0,
+         first_radix, later_radices...>();
   }
 
  private:
   using Output = scalar::If<real && inverse, float, float2>;
   static constexpr bool kColumns = layout == LineLayout::columns;
-  static constexpr bool kHalved = real && length % 2 == 0;
-  static constexpr int kPoints = kHalved ? length / 2 : length;
+  static constexpr int kPoints = (first_radix * ... * later_radices);
+  static constexpr bool kHalved = kPoints < length;
+  static constexpr bool kConvolved = kPoints > length;
   static constexpr int kOutputs = real && !inverse ? length / 2 + 1 : length;
   static constexpr int kRun = kPoints / first_radix;
   static constexpr int kRunPitch = run_pitch(kPoints, first_radix);
   // The first pass reads memory itself, and the last writes it, if their runs are this long.
-  static constexpr bool kLoadsInPass = kColumns || kRun >= 8;
+  static constexpr bool kLoadsInPass = kColumns || kConvolved || kRun >= 8;
   static constexpr int kLeastStoredRun = 16;
 
   static __forceinline__ float2* shared(unsigned line) {
@@ -89,8 +97,14 @@ class LineTransform {
     } else {
       const bool mirrored = 2 * j > length;
       const float2 value = element(line, mirrored ? length - j : j);
-      return {value.x, j == 0 ? 0 : mirrored ? value.y : -value.y};
+      return {value.x, j == 0 || 2 * j == length ? 0 : mirrored ? value.y : -value.y};
     }
+  }
+
+  // Point j of the run from `start`, padded with zeros. Only one run needs a test at run time.
+  __forceinline__ float2 read_chirped(int line, int j, int start) const {
+    if (start >= length || (start + kRun > length && start + j >= length)) return {0, 0};
+    return read(line, start + j) * __ldg(twiddles_ + start + j);
   }
 
   __forceinline__ void write(int line, int k, float2 value) const {
@@ -141,49 +155,100 @@ class LineTransform {
     }
   }
 
-  // Cuts each span of points into `radix` shorter ones, and goes on with the later passes. After
-  // the first, neighbouring threads take different runs.
+  // Calls `visit(line, j, points, turn)` for each butterfly j of a pass that cuts each span of
+  // points into `radix` shorter ones, where `turn` applies its twiddle factors. After the first
+  // pass, neighbouring threads take different runs.
+  template <unsigned span, int table, unsigned radix, bool across>
+  __forceinline__ void each_butterfly(auto visit) const {
+    constexpr bool kFirst = span == kPoints;
+    constexpr unsigned kPart = span / radix;
+    constexpr unsigned kButterflies = kPoints / radix;
+#pragma unroll 1
+    for (unsigned i = threadIdx.x; i < (across ? lines : present_) * kButterflies; i += threads) {
+      const unsigned line = across ? i % lines : i / kButterflies;
+      const unsigned j = across ? i / lines : i % kButterflies;
+      if (across && line >= present_) continue;
+      const unsigned offset = (kFirst ? j : j / first_radix) % kPart;
+      float2* points = kFirst       ? shared(line) + j
+                       : kPart == 1 ? term(line, j)
+                                    : shared(line) + j % first_radix * kRunPitch +
+                                          j / first_radix / kPart * span + offset;
+      visit(line, j, points, [&](float2(&v)[radix]) {
+        const float2* factors = twiddles_ + table + offset;
+#pragma unroll
+        for (int r = 1; kPart > 1 && r < radix; ++r) v[r] = v[r] * __ldg(factors + (r - 1) * kPart);
+      });
+    }
+  }
+
+  // This pass and the later ones.
   template <unsigned span, int table, unsigned radix, int... later>
   __forceinline__ void pass() const {
     constexpr bool kFirst = span == kPoints;
     constexpr bool kLast = sizeof...(later) == 0;
-    constexpr unsigned kPart = span / radix;
-    constexpr unsigned kStep = kFirst ? kRunPitch : kPart;
-    constexpr unsigned kButterflies = kPoints / radix;
-    constexpr bool kAcross = kFirst && kColumns;
-    constexpr bool kStores = kLast && kButterflies >= kLeastStoredRun && (inverse || !kHalved);
-#pragma unroll 1
-    for (unsigned i = threadIdx.x; i < (kAcross ? lines : present_) * kButterflies; i += threads) {
-      const unsigned line = kAcross ? i % lines : i / kButterflies;
-      const unsigned j = kAcross ? i / lines : i % kButterflies;
-      if (kAcross && line >= present_) continue;
-      const unsigned offset = (kFirst ? j : j / first_radix) % kPart;
-      float2* points = kFirst  ? shared(line) + j
-                       : kLast ? term(line, j)
-                               : shared(line) + j % first_radix * kRunPitch +
-                                     j / first_radix / kPart * span + offset;
-      float2 v[radix];
+    constexpr int kPart = span / radix;
+    constexpr int kStep = kFirst ? kRunPitch : kPart;
+    constexpr int kButterflies = kPoints / radix;
+    constexpr bool kStores =
+        kLast && !kConvolved && kButterflies >= kLeastStoredRun && (inverse || !kHalved);
+    each_butterfly<span, table, radix, kFirst && kColumns>(
+        [&](int line, int j, float2* points, auto turn) {
+          float2 v[radix];
 #pragma unroll
-      for (int r = 0; r < radix; ++r) {
-        v[r] = kFirst && kLoadsInPass ? read(line, j + r * kPart) : points[r * kStep];
-      }
-      butterfly(v);
+          for (int r = 0; r < radix; ++r) {
+            v[r] = !kFirst || !kLoadsInPass ? points[r * kStep]
+                   : kConvolved             ? read_chirped(line, j, r * kPart)
+                                            : read(line, j + r * kPart);
+          }
+          butterfly(v);
+          turn(v);
+          if constexpr (kLast && kConvolved) {
 #pragma unroll
-      for (int r = 0; r < radix; ++r) {
-        if (!kLast && r > 0) v[r] = v[r] * __ldg(twiddles_ + table + (r - 1) * kPart + offset);
-        if constexpr (kStores) {
-          write(line, j + r * kButterflies, v[r]);
-        } else {
-          points[r * kStep] = v[r];
-        }
-      }
-    }
+            for (int r = 0; r < radix; ++r) {
+              v[r] = conjugate(v[r] * __ldg(twiddles_ + length + j + r * kButterflies));
+            }
+            butterfly(v);
+          }
+#pragma unroll
+          for (int r = 0; r < radix; ++r) {
+            if constexpr (kStores) {
+              write(line, j + r * kButterflies, v[r]);
+            } else {
+              points[r * kStep] = v[r];
+            }
+          }
+        });
     if constexpr (!kStores) __syncthreads();
     if constexpr (!kLast) {
       pass<kPart, table + (radix - 1) * kPart, later...>();
-    } else if constexpr (!kStores) {
+      if constexpr (kConvolved) pass_back<span, table, radix>();
+    } else if constexpr (!kStores && !kConvolved) {
       store();
     }
+  }
+
+  // The transpose of a pass. That of the first ends the convolution.
+  template <unsigned span, int table, unsigned radix>
+  __forceinline__ void pass_back() const {
+    constexpr bool kFirst = span == kPoints;
+    constexpr int kStep = kFirst ? kRunPitch : span / radix;
+    each_butterfly<span, table, radix, false>([&](int line, int j, float2* points, auto turn) {
+      float2 v[radix];
+#pragma unroll
+      for (int r = 0; r < radix; ++r) v[r] = points[r * kStep];
+      turn(v);
+      butterfly(v);
+#pragma unroll
+      for (int r = 0; r < radix; ++r) {
+        const int k = j + r * kRun;
+        if constexpr (!kFirst) {
+          points[r * kStep] = v[r];
+        } else if ((r + 1) * kRun <= length || (r * kRun < length && k < length)) {
+          write(line, k, conjugate(v[r]) * __ldg(twiddles_ + k));
+        }
+      }
+    });
+    if constexpr (!kFirst) __syncthreads();
   }
 
   const FourierLines& job_;

@@ -2,67 +2,24 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-#include <cstdlib>
-#include <numbers>
-#include <numeric>
-
 #include "core/threads.h"
 #include "cuda/device/fourier_arguments.cuh"
 #include "cuda/fourier/strategies.h"
+#include "cuda/fourier/tables.h"
 
 namespace wootz::cuda::fourier {
 namespace {
 
-int tune(const char* name, int usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
-
 // Each length has a kernel of its own, which a smaller problem would not repay.
 constexpr int64_t kLeastElements = 1 << 16;
-constexpr int kMaxPoints = 8192;
-#define kTilePoints tune("FFT_TILE", 2048)
-#define kMaxThreads tune("FFT_THREADS", 512)
+constexpr int kLeastLength = 3;
+constexpr int kMaxPoints = 16384;
+constexpr int kTilePoints = 2048;
+constexpr int kMaxThreads = 512;
 // The adjacent columns that fill a sector, and as many as are worth a larger tile.
 constexpr int kLeastColumns = 4;
-#define kEnoughColumns tune("FFT_COLUMNS", 8)
-constexpr int kRadices[] = {31, 29, 23, 20, 19, 18, 17, 16, 15, 14, 13,
-                            12, 11, 10, 9,  8,  7,  6,  5,  4,  3,  2};
-
-using Radices = SmallVector<int, 4>;
-
-// The fewest passes and then the least radices, largest first. Empty if there is no way.
-Radices choose_radices(int points, int largest = kRadices[0]) {
-  const auto cost = [](const Radices& radices) {
-    return std::pair(radices.size(), std::accumulate(radices.begin(), radices.end(), 0));
-  };
-  Radices best;
-  for (const int radix : kRadices) {
-    if (radix > largest || points % radix != 0) continue;
-    if (radix == points) return {radix};
-    Radices radices = choose_radices(points / radix, radix);
-    if (radices.empty()) continue;
-    radices.insert(radices.begin(), radix);
-    if (best.empty() || cost(radices) < cost(best)) best = radices;
-  }
-  return best;
-}
-
-// In the order that the kernel reads them. An array cannot be empty, so a spare one ends them.
-std::string twiddles(int points, bool halved, const Radices& radices) {
-  std::string text;
-  const auto add = [&](int k, int n) {
-    const double angle = -2 * std::numbers::pi * k / n;
-    fmt::format_to(std::back_inserter(text), "{{{:.8e}f,{:.8e}f}},\n",
-                   static_cast<float>(4 * k == n ? 0 : std::cos(angle)),
-                   static_cast<float>(std::sin(angle)));
-  };
-  for (int k = 0; halved && k < points; ++k) add(k, 2 * points);
-  for (int span = points; const int radix : radices) {
-    const int part = span / radix;
-    for (int i = part; part > 1 && i < span; ++i) add(i / part * (i % part), span);
-    span = part;
-  }
-  return text + "{}";
-}
+constexpr int kEnoughColumns = 8;
+constexpr int kMaxColumnPoints = 8192;
 
 struct Axis {
   int64_t extent = 1;
@@ -88,24 +45,28 @@ SmallVector<Axis, 4> line_axes(const Shape& shape, const Strides& strides) {
 
 bool run_in_blocks(Launcher& launcher, const Problem& problem) {
   const Fourier& work = problem.work;
-  const bool halved = work.real && work.length % 2 == 0;
   const auto axes = line_axes(problem.input_shape, problem.input.strides);
   const auto [count, line_stride] = axes[0];
   const auto [groups, group_stride] = axes[1];
   const int64_t point_stride = problem.input.strides.back();
   const bool columns = point_stride != 1;
-  if (work.rank > 1 || axes.size() > 2 || groups * count * work.length < kLeastElements ||
-      (columns && line_stride != 1) ||
-      work.length / (halved ? 2 : 1) * (columns ? kLeastColumns : 1) > kMaxPoints) {
+  if (work.rank > 1 || axes.size() > 2 || (columns && line_stride != 1) ||
+      groups * count * work.length < kLeastElements || work.length < kLeastLength ||
+      work.length > kMaxPoints) {
     return false;
   }
-  const auto points = static_cast<int>(halved ? work.length / 2 : work.length);
-  const Radices radices = choose_radices(points);
-  if (radices.empty()) return false;
+  const auto length = static_cast<int>(work.length);
+  int points = work.real && length % 2 == 0 ? length / 2 : length;
+  Radices radices = choose_radices(points);
+  if (radices.empty()) {
+    points = convolved_points(length);
+    radices = choose_radices(points);
+  }
+  if (points > (columns ? kMaxColumnPoints / kLeastColumns : kMaxPoints)) return false;
 
   int lines = std::max(1, kTilePoints / points);
   if (columns) {
-    lines = std::min(std::max(lines, kEnoughColumns), kMaxPoints / points);
+    lines = std::min(std::max(lines, kEnoughColumns), kMaxColumnPoints / points);
     lines -= lines % kLeastColumns;
   }
   const size_t bytes = sizeof(float2) * lines * line_pitch(points, radices[0]);
@@ -126,7 +87,7 @@ bool run_in_blocks(Launcher& launcher, const Problem& problem) {
                    work.scale};
   const uintptr_t addresses =
       reinterpret_cast<uintptr_t>(job.input) | reinterpret_cast<uintptr_t>(job.taper);
-  const bool pairs = halved && !work.inverse && addresses % sizeof(float2) == 0 &&
+  const bool pairs = points < length && !work.inverse && addresses % sizeof(float2) == 0 &&
                      (line_stride | group_stride) % 2 == 0;
   const std::string type = fmt::format(
       "LineTransform<{}, {}, {}, {}, LineLayout::{}, {}, {}, {}, {}>",
@@ -143,7 +104,7 @@ bool run_in_blocks(Launcher& launcher, const Problem& problem) {
         "extern \"C\" __global__ void __launch_bounds__({})\n"
         "kernel(const __grid_constant__ FourierLines job) {{ {}(job, kTwiddles).run(); }}\n"
         "}}\n",
-        twiddles(points, halved, radices), threads, type);
+        twiddle_text(length, points, radices), threads, type);
   };
   void* arguments[] = {&job};
   launcher.launch_keyed(type, source, {static_cast<unsigned>(groups * chunks), threads, bytes},

@@ -1,7 +1,6 @@
 // The passes around cuFFT, which neither scales nor tapers. A copy that is needed anyway does both.
 
 #include <bit>
-#include <cstdlib>
 #include <optional>
 
 #include "core/shape.h"
@@ -60,39 +59,32 @@ void make_hermitian(Launcher& launcher, const Problem& problem, void* spectra) {
          {blocks, kThreads}, arguments);
 }
 
-// Whether the input's memory is [length, batch].
-bool is_columns(const Problem& problem, int64_t batch) {
-  Shape shape = problem.input_shape;
-  shape.back() = 1;
-  return problem.work.rank == 1 && problem.input.strides.back() == batch &&
-         is_row_major(shape, problem.input.strides);
-}
-
 }  // namespace
+
+// Its strided plans are slower than a copy and a dense one.
+bool cufft_can_read(const Problem& problem) {
+  const Fourier& work = problem.work;
+  const Operand& input = problem.input;
+  return (work.real ? !work.inverse : input.dtype == complex64) && problem.taper == nullptr &&
+         reinterpret_cast<uintptr_t>(input.data) % size_of(complex64) == 0 &&
+         is_row_major(problem.input_shape, input.strides);
+}
 
 void run_with_cufft(Launcher& launcher, const Problem& problem) {
   const auto& [work, caller, shape, input, taper, output_shape, output] = problem;
   Layout layout{Shape(shape.end() - work.rank, shape.end()),
-                extent_product(shape, 0, shape.size() - work.rank), false, work.real, work.inverse};
+                extent_product(shape, 0, shape.size() - work.rank), work.real, work.inverse};
   layout.lengths.back() = work.length;
-  const bool destroys = work.real && work.inverse;
-  const bool widens = !work.real && input.dtype == float32;
-  const bool aligned = reinterpret_cast<uintptr_t>(input.data) % size_of(complex64) == 0;
-  if (!destroys && !widens && aligned && taper == nullptr) {
-    const bool rows = is_row_major(shape, input.strides);
-    layout.columns =
-        !rows && work.scale == 1 && is_columns(problem, layout.batch) && !getenv("FFT_COPY");
-    if (rows || layout.columns) {
-      execute(launcher, caller, layout, input.data, output.data);
-      if (work.scale != 1) multiply(launcher, output_shape, output, work.scale, nullptr, output);
-      return;
-    }
+  if (cufft_can_read(problem)) {
+    execute(launcher, caller, layout, input.data, output.data);
+    if (work.scale != 1) multiply(launcher, output_shape, output, work.scale, nullptr, output);
+    return;
   }
   std::optional<Temporary> temporary;
   const Operand& copy =
       work.real ? temporary.emplace(launcher, shape, input.dtype).operand : output;
   multiply(launcher, shape, input, work.scale, taper, copy);
-  if (destroys) make_hermitian(launcher, problem, copy.data);
+  if (work.real && work.inverse) make_hermitian(launcher, problem, copy.data);
   execute(launcher, caller, layout, copy.data, output.data);
 }
 

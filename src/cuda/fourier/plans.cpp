@@ -42,16 +42,12 @@ cufftResult configure(Plan& plan, cudaStream_t stream) {
   const Layout& layout = plan.layout;
   long long lengths[3] = {};
   std::ranges::copy(layout.lengths, lengths);
-  long long* embedding = layout.columns ? lengths : nullptr;
-  const long long terms = layout.real ? lengths[0] / 2 + 1 : lengths[0];
   const cufftType type = !layout.real ? CUFFT_C2C : layout.inverse ? CUFFT_C2R : CUFFT_R2C;
   cufftResult status = WOOTZ_IMPORT(cufft, cufftSetAutoAllocation)(plan.handle, 0);
   if (status != CUFFT_SUCCESS) return status;
-  // With no embedding, the strides and distances are ignored.
   status = WOOTZ_IMPORT(cufft, cufftMakePlanMany64)(
-      plan.handle, static_cast<int>(layout.lengths.size()), lengths, embedding,
-      layout.columns ? layout.batch : 1, 1, embedding, 1, layout.columns ? terms : 1, type,
-      layout.batch, &plan.work_bytes);
+      plan.handle, static_cast<int>(layout.lengths.size()), lengths, nullptr, 1, 1, nullptr, 1, 1,
+      type, layout.batch, &plan.work_bytes);
   if (status != CUFFT_SUCCESS) return status;
   return WOOTZ_IMPORT(cufft, cufftSetStream)(plan.handle, stream);
 }

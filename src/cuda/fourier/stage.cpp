@@ -1,3 +1,4 @@
+#include <bit>
 #include <cstdlib>
 
 #include "cuda/fourier/strategies.h"
@@ -13,7 +14,11 @@ void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const
                                  stage.inputs.size() > 1 ? &stage.inputs[1] : nullptr,
                                  stage.shape,
                                  stage.outputs[0]};
-  if (getenv("FFT_LIBRARY") || !run_in_blocks(launcher, problem)) run_with_cufft(launcher, problem);
+  // cuFFT runs these at the speed of memory, and needs no kernel compiled.
+  const bool plain =
+      std::has_single_bit<uint64_t>(work.length) && work.scale == 1 && cufft_can_read(problem);
+  if (plain || getenv("FFT_LIBRARY") || !run_in_blocks(launcher, problem))
+    run_with_cufft(launcher, problem);
 }
 
 }  // namespace wootz::cuda

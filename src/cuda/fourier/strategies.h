@@ -20,6 +20,9 @@ struct Problem {
 /// Runs it as one kernel, if its lines suit that. Returns whether it did.
 bool run_in_blocks(Launcher& launcher, const Problem& problem);
 
+/// Whether cuFFT can take the input as it is, with no copy.
+bool cufft_can_read(const Problem& problem);
+
 /// Runs any problem, with the passes before and after cuFFT that it needs.
 void run_with_cufft(Launcher& launcher, const Problem& problem);
 
