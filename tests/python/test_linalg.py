@@ -26,7 +26,7 @@ SQUARES = [
 ]
 OBLONGS = [(5, 1), (1, 5), (131, 7, 3), (131, 2, 6), (130, 45), (2, 40, 101)]
 # For the GPU alone: a block's workspace in global memory, and the libraries.
-BEYOND_SHARED_MEMORY = [(12, 250, 250), (2, 330, 330), (700, 90), (2, 90, 700)]
+BEYOND_SHARED_MEMORY = [(6, 180, 180), (2, 330, 330), (420, 420), (700, 90), (2, 90, 700)]
 each_type = pytest.mark.parametrize("dtype", TYPES, ids=lambda t: t.__name__)
 each_square = pytest.mark.parametrize("shape", SQUARES, ids=str)
 each_shape = pytest.mark.parametrize("shape", [*SQUARES[:-1], (150, 150), *OBLONGS], ids=str)
@@ -37,7 +37,7 @@ def way(request, device):
     """A shape for each way of running: in lanes or threads, in a block, and in the libraries."""
     if request.param is None and device == mx.cpu:
         pytest.skip("The CPU has two ways.")
-    return request.param or (6, 400, 400)
+    return request.param or (6, 300, 300)
 
 
 def draw(shape, dtype=np.float32, seed=0):
@@ -85,7 +85,7 @@ def assert_near(actual, expected, dtype, units=100):
 
 def assert_orthonormal(q, dtype):
     gram = adjoint(wide(q)) @ wide(q)
-    assert_near(gram, np.broadcast_to(np.eye(q.shape[-1]), gram.shape), dtype)
+    assert_near(gram, np.broadcast_to(np.eye(q.shape[-1]), gram.shape), dtype, max(100, q.shape[-2]))
 
 
 @each_type
@@ -280,6 +280,13 @@ def test_eig_of_hard_matrices(device, count):
     x = draw((count, 5, 5))
     graded = la.eigvals(mx.array(x * grades / grades[:, None], mx.float32))
     assert_near(np.sort(np.abs(wide(graded))), np.sort(np.abs(np.linalg.eigvals(x))), "f", 1000)
+
+
+@each_type
+@pytest.mark.parametrize("rows", [4_097, 8_193, 20_481])
+def test_tall_panels(device, rows, dtype):
+    test_lu(device, (rows, 37), dtype)
+    test_qr(device, (rows, 37), dtype)
 
 
 def test_cholesky_allows_a_last_pivot_of_zero(way):

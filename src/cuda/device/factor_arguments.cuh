@@ -50,7 +50,26 @@ struct Move {
   long long index = 0;    ///< Of the matrix in its batch.
 };
 
-inline constexpr int kMoveTile = 64;
+constexpr int tile_side(long long element_bytes) { return element_bytes > 8 ? 32 : 64; }
+
+/// Some columns of a row-major matrix, from the diagonal down.
+struct Panel {
+  void* a;
+  long long pitch;
+  int rows;
+  int columns;
+};
+
+/// What the LU of a panel does to the rows.
+struct Swaps {
+  long long* pivots;  ///< The whole matrix's, counting from 1.
+  int* sources;       ///< Within the panel: the row that ends at each of the top ones,
+  int* targets;       ///< and where each of those ends.
+  long long first;    ///< The panel's first column.
+};
+
+inline constexpr int kPanelWarps = 16;
+inline constexpr int kSpreadThreads = 64;
 inline constexpr int kGlueThreads = 256;
 inline constexpr int kCrossThreads = 384;
 inline constexpr int kCrossSteps = 4;

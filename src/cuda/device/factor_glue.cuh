@@ -27,17 +27,18 @@ T& at(const Strided& matrix, long long row, long long column) {
 /// A block passes a tile through shared memory, so that each side moves along its dense axis.
 template <class From, class To>
 void move(const Move& move) {
-  constexpr int kSteps = kMoveTile * kMoveTile / kGlueThreads;
   using Held = If<sizeof(From) < sizeof(To), From, To>;
-  __shared__ Held tile[kMoveTile][kMoveTile + 1];
-  const unsigned across = (move.columns + kMoveTile - 1) / kMoveTile;
-  const long long top = static_cast<long long>(blockIdx.x / across) * kMoveTile;
-  const long long left = static_cast<long long>(blockIdx.x % across) * kMoveTile;
+  constexpr int kSide = tile_side(sizeof(Held));
+  constexpr int kSteps = kSide * kSide / kGlueThreads;
+  __shared__ Held tile[kSide][kSide + 1];
+  const unsigned across = (move.columns + kSide - 1) / kSide;
+  const long long top = static_cast<long long>(blockIdx.x / across) * kSide;
+  const long long left = static_cast<long long>(blockIdx.x % across) * kSide;
   const auto each_cell = [&](const Strided& side, auto visit) {
 #pragma unroll
     for (int step = 0; step < kSteps; ++step) {
-      const int fast = threadIdx.x % kMoveTile;
-      const int slow = threadIdx.x / kMoveTile + step * (kGlueThreads / kMoveTile);
+      const int fast = threadIdx.x % kSide;
+      const int slow = threadIdx.x / kSide + step * (kGlueThreads / kSide);
       const int i = side.across == 1 ? slow : fast;
       const int j = side.across == 1 ? fast : slow;
       if (top + i < move.rows && left + j < move.columns)
@@ -68,9 +69,9 @@ void move(const Move& move) {
 }
 
 template <class T>
-void check_diagonal(const T* a, long long n, void* fault, long long index) {
+void check_diagonal(Strided a, long long n, void* fault, long long index) {
   const long long i = global_thread();
-  if (i < n && a[i * (n + 1)] == T(0)) refuse(fault, index, Defect::singular);
+  if (i < n && at<T>(a, i, i) == T(0)) refuse(fault, index, Defect::singular);
 }
 
 inline void check_convergence(const int* info, void* fault, long long index) {
@@ -123,13 +124,13 @@ inline void trace_swaps(const long long* pivots, int count, long long rows, unsi
 
 /// One block.
 template <class T>
-void multiply_pivots(const T* lu, const long long* pivots, long long n, T* first,
+void multiply_pivots(Strided lu, const long long* pivots, long long n, T* first,
                      Real<T>* logarithm) {
   __shared__ __align__(16) char room[kGlueThreads * sizeof(Determinant<T>)];
   auto* const parts = reinterpret_cast<Determinant<T>*>(room);
   Determinant<T> product;
   for (long long i = threadIdx.x; i < n; i += kGlueThreads) {
-    product.multiply(Doubled<T>(lu[i * (n + 1)]));
+    product.multiply(Doubled<T>(at<T>(lu, i, i)));
     if (pivots[i] != i + 1) product.negate();
   }
   for (int half = kGlueThreads / 2; half > 0; half /= 2) {
@@ -151,11 +152,11 @@ inline void take_roots(const double* squares, long long n, float* values, double
   factors[i] = rsqrt(fmax(-squares[i], floor));
 }
 
-/// The signs of the diagonal of R, whose columns are `pitch` apart.
+/// The signs of the diagonal of R.
 template <class T>
-void take_signs(const T* r, long long pitch, long long n, double* signs) {
+void take_signs(Strided r, long long n, double* signs) {
   const long long i = global_thread();
-  if (i < n) signs[i] = real(r[i * (pitch + 1)]) < 0 ? -1 : 1;
+  if (i < n) signs[i] = real(at<T>(r, i, i)) < 0 ? -1 : 1;
 }
 
 /// Joins the results for a real matrix: the real and then the imaginary parts of the values, and

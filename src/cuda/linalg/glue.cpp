@@ -25,7 +25,8 @@ Grid Glue::grid(int64_t threads) {
 }
 
 void Glue::move(const Element& from, const Element& to, const Move& move) const {
-  const int64_t tiles = ceil_div(move.rows, kMoveTile) * ceil_div(move.columns, kMoveTile);
+  const int side = tile_side(std::min(from.bytes, to.bytes));
+  const int64_t tiles = ceil_div(move.rows, side) * ceil_div(move.columns, side);
   launcher_.launch(source("move", fmt::format("{}, {}", from.name, to.name), {"Move"}),
                    grid(tiles * kGlueThreads), move);
 }

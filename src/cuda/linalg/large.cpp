@@ -1,24 +1,12 @@
-// Factors one large matrix with the libraries. They want columns and overwrite their input, so the
-// copy that must be made anyway is the one that transposes.
+// Factors one large matrix. cuSOLVER wants columns and overwrites its input, so the copy that must
+// be made anyway is the one that transposes.
 
-#include "cuda/linalg/glue.h"
-#include "cuda/linalg/solver.h"
+#include "cuda/linalg/blocked.h"
 
 namespace wootz::cuda::factoring {
 namespace {
 
 Strided by_rows(void* data, int64_t columns) { return {data, columns, 1}; }
-
-// A column-major matrix in scratch memory.
-struct Columns : Strided {
-  Columns(Launcher& launcher, int64_t element_bytes, int64_t rows, int64_t columns)
-      : Strided{nullptr, 1, rows},
-        memory(rows * columns > 0 ? launcher.scratch(rows * columns * element_bytes) : Memory()) {
-    data = memory.data();
-  }
-
-  Memory memory;
-};
 
 class Large {
  public:
@@ -62,11 +50,6 @@ class Large {
   }
 
  private:
-  struct Factors {
-    Columns lu;
-    Columns pivots;
-  };
-
   // This matrix's part of a result that has so many bytes for each.
   void* part(int which, int64_t bytes) const {
     return advance(job_.output, job_.work.offsets[which] + index_ * bytes);
@@ -75,12 +58,12 @@ class Large {
   Strided result(int which, int64_t rows, int64_t columns) const {
     return by_rows(part(which, rows * columns * element_.bytes), columns);
   }
-  Columns scratch(int64_t rows, int64_t columns = 1) const {
-    return {job_.launcher, element_.bytes, rows, columns};
+  Matrix scratch(int64_t rows, int64_t columns = 1) const {
+    return Matrix::by_columns(job_.launcher, element_.bytes, rows, columns);
   }
   template <class T>
-  Columns list(int64_t length) const {
-    return {job_.launcher, sizeof(T), length, 1};
+  Matrix list(int64_t length) const {
+    return Matrix::by_columns(job_.launcher, sizeof(T), length);
   }
 
   void move(const Move& move) const { glue_.move(element_, element_, move); }
@@ -92,7 +75,7 @@ class Large {
     return move;
   }
 
-  void check_diagonal(void* a) const {
+  void check_diagonal(const Strided& a) const {
     glue_.call("check_diagonal", &element_, n_, a, n_, job_.fault(), index_);
   }
 
@@ -106,7 +89,7 @@ class Large {
     const Strided output = result(0, n_, n_);
     const Strided a = upper ? a_.transposed() : a_;
     const bool direct = tuning("LA_UPPER", 0);
-    const Columns spare = scratch(upper || direct ? 0 : n_, n_);
+    const Matrix spare = scratch(upper || direct ? 0 : n_, n_);
     const Strided factor = upper ? output.transposed() : direct ? output : spare;
     move({a, factor, n_, n_, Part::lower});
     solver_.cholesky(n_, factor.data);
@@ -114,27 +97,22 @@ class Large {
     if (!direct) move({factor, upper ? factor : output, n_, n_, Part::lower});
   }
 
-  Factors factor() const {
-    Factors factors{scratch(m_, n_), list<int64_t>(k_)};
-    move({a_, factors.lu, m_, n_});
-    solver_.lu(m_, n_, factors.lu.data, factors.pivots.data);
-    return factors;
-  }
+  Elimination factor() const { return {job_.launcher, element_, a_, m_, n_}; }
 
-  void trace_swaps(const Factors& factors, void* swaps, void* places) const {
-    glue_.call("trace_swaps", nullptr, m_, factors.pivots.data, k_, m_, swaps, places);
+  void trace_swaps(const Elimination& factors, void* swaps, void* places) const {
+    glue_.call("trace_swaps", nullptr, m_, factors.pivots(), k_, m_, swaps, places);
   }
 
   void lu() const {
-    const Factors factors = factor();
-    move({factors.lu, result(0, m_, n_), m_, n_});
+    const Elimination factors = factor();
+    move({factors.factors(), result(0, m_, n_), m_, n_});
     trace_swaps(factors, part(1, k_ * 4), part(2, m_ * 4));
   }
 
   void determinant() const {
-    const Factors factors = factor();
+    const Elimination factors = factor();
     const bool logarithm = job_.work.kind == Kind::log_determinant;
-    glue_.call("multiply_pivots", &element_, 1, factors.lu.data, factors.pivots.data, n_,
+    glue_.call("multiply_pivots", &element_, 1, factors.factors(), factors.pivots(), n_,
                part(0, element_.bytes), logarithm ? part(1, element_.real().bytes) : nullptr);
   }
 
@@ -151,44 +129,40 @@ class Large {
   }
 
   void solve() const {
-    const Factors factors = factor();
-    const Columns places = list<unsigned>(n_);
-    check_diagonal(factors.lu.data);
+    const Elimination factors = factor();
+    const Matrix places = list<unsigned>(n_);
+    check_diagonal(factors.factors());
     trace_swaps(factors, nullptr, places.data);
     void* const x = start_solution(places.data);
-    solver_.substitute({.data = factors.lu.data, .upper = false, .by_rows = false, .unit = true},
-                       n_, x, job_.sides);
-    solver_.substitute({.data = factors.lu.data, .upper = true, .by_rows = false}, n_, x,
-                       job_.sides);
+    solver_.substitute({.matrix = factors.factors(), .upper = false, .unit = true}, n_, x, job_.sides);
+    solver_.substitute({.matrix = factors.factors(), .upper = true}, n_, x, job_.sides);
   }
 
   void triangular_solve() const {
     const bool upper = job_.work.upper;
     void* const x = start_solution(nullptr);
-    solver_.substitute({.data = a_.data, .upper = upper, .by_rows = true}, n_, x, job_.sides);
-    check_diagonal(a_.data);
+    solver_.substitute({a_, upper}, n_, x, job_.sides);
+    check_diagonal(a_);
     if (job_.work.kind == Kind::triangular_inverse) {
       move({by_rows(x, n_), by_rows(x, n_), n_, n_, upper ? Part::upper : Part::lower});
     }
   }
 
   void qr() const {
-    const Columns x = scratch(m_, n_);
-    const Columns taus = scratch(k_);
-    move({a_, x, m_, n_});
-    solver_.qr(m_, n_, x.data, taus.data);
-    move({x, result(1, k_, n_), k_, n_, Part::upper});
-    solver_.accumulate(m_, k_, k_, x.data, taus.data);
-    move({x, result(0, m_, k_), m_, k_});
+    const Reflections reflections(job_.launcher, element_, m_, n_);
+    move({a_, reflections.matrix(), m_, n_});
+    reflections.factor();
+    move({reflections.matrix(), result(1, k_, n_), k_, n_, Part::upper});
+    reflections.form(result(0, m_, k_), k_);
   }
 
   void svd_by_rotations() const {
     const bool thin = job_.work.vectors != Factor::Vectors::full;
     const int64_t left = thin ? k_ : m_;
     const int64_t right = thin ? k_ : n_;
-    const Columns x = scratch(m_, n_);
-    const Columns u = scratch(m_, left);
-    const Columns v = scratch(n_, right);
+    const Matrix x = scratch(m_, n_);
+    const Matrix u = scratch(m_, left);
+    const Matrix v = scratch(n_, right);
     move(checked({a_, x, m_, n_}));
     solver_.svd(m_, n_, x.data, values(), u.data, v.data, job_.vectors() > 0, thin);
     check_convergence(solver_);
@@ -207,12 +181,13 @@ class Large {
     const bool wide = m_ < n_;
     const int64_t rows = std::max(m_, n_);
     const int64_t vectors = job_.vectors();
-    const Columns x(launcher, doubled.bytes, rows, k_);
-    const Columns w(launcher, doubled.bytes, k_, k_);
-    const Columns squares = list<double>(k_);
-    const Columns factors = list<double>(k_);
+    const Matrix x = Matrix::by_rows(launcher, doubled.bytes, rows, k_);
+    const Matrix w = Matrix::by_columns(launcher, doubled.bytes, k_, k_);
+    const Matrix squares = list<double>(k_);
+    const Matrix factors = list<double>(k_);
     glue_.move(element_, doubled, checked({wide ? a_.transposed() : a_, x, rows, k_}));
-    precise.negated_gram(rows, k_, x.data, w.data);
+    // Read by columns, this is the conjugate of -X^H X. The sign puts the greatest value first.
+    precise.multiply({.m = k_, .n = k_, .k = rows, .a = x, .b = x, .c = w.transposed(), .alpha = -1, .adjoint = true});
     precise.eigh(k_, w.data, squares.data, vectors > 0);
     check_convergence(precise);
     glue_.call("take_roots", nullptr, k_, squares.data, k_, values(), factors.data);
@@ -220,30 +195,30 @@ class Large {
 
     const Strided longer = wide ? result(2, vectors, rows).transposed() : result(1, rows, vectors);
     const Strided shorter = wide ? result(1, k_, k_) : result(2, k_, k_).transposed();
-    const Columns images(launcher, doubled.bytes, rows, k_);
-    precise.multiply(rows, k_, x.data, w.data, images.data);
+    const Matrix images = Matrix::by_rows(launcher, doubled.bytes, rows, k_);
+    const Matrix basis = Matrix::by_rows(launcher, doubled.bytes, k_, k_);
+    glue_.move(doubled, doubled, {.from = w, .to = basis, .rows = k_, .columns = k_, .conjugates = true});
+    precise.multiply({.m = rows, .n = k_, .k = k_, .a = x, .b = basis, .c = images});
     Move scaled{.from = images, .to = longer, .rows = rows, .columns = k_};
     scaled.factors = static_cast<double*>(factors.data);
-    Move adjoint{.from = w, .to = shorter, .rows = k_, .columns = k_, .conjugates = true};
+    Move adjoint{.from = w, .to = shorter, .rows = k_, .columns = k_};
     if (job_.work.vectors == Factor::Vectors::thin) {
       glue_.move(doubled, element_, scaled);
     } else {
-      const Columns q = scratch(rows, rows);
-      const Columns taus = scratch(k_);
-      scaled.to = q;
+      const Reflections reflections(launcher, element_, rows, k_);
+      scaled.to = reflections.matrix();
       glue_.move(doubled, element_, scaled);
-      solver_.qr(rows, k_, q.data, taus.data);
-      glue_.call("take_signs", &element_, k_, q.data, rows, k_, factors.data);
+      reflections.factor();
+      glue_.call("take_signs", &element_, k_, reflections.matrix(), k_, factors.data);
       adjoint.factors = scaled.factors;
-      solver_.accumulate(rows, rows, k_, q.data, taus.data);
-      move({q, longer, rows, rows});
+      reflections.form(longer, rows);
     }
     glue_.move(doubled, element_, adjoint);
   }
 
   void eigh() const {
     const bool upper = job_.work.upper;
-    const Columns x = scratch(n_, n_);
+    const Matrix x = scratch(n_, n_);
     move(checked({upper ? a_.transposed() : a_, x, n_, n_, Part::lower, upper}));
     solver_.eigh(n_, x.data, values(), job_.vectors() > 0);
     check_convergence(solver_);
@@ -254,9 +229,9 @@ class Large {
     constexpr int64_t kComplexBytes = 8;
     const int64_t vectors = job_.vectors();
     void* const values = part(0, n_ * kComplexBytes);
-    const Columns x = scratch(n_, n_);
-    const Columns parts = scratch(2 * n_);
-    const Columns columns = scratch(n_, vectors);
+    const Matrix x = scratch(n_, n_);
+    const Matrix parts = scratch(2 * n_);
+    const Matrix columns = scratch(n_, vectors);
     move(checked({a_, x, n_, n_}));
     solver_.eig(n_, x.data, element_.is_complex() ? values : parts.data, columns.data);
     check_convergence(solver_);

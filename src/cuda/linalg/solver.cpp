@@ -89,33 +89,19 @@ template <class T, class Vector, class Matrix>
 void substitute_as(Launcher& launcher, Vector for_vector, Matrix for_matrix,
                    const Solver::Triangle& a, int n, void* x, int sides) {
   const PerGpu<Blas> blas(launcher);
-  const cublasFillMode_t fill = a.upper != a.by_rows ? CUBLAS_FILL_MODE_UPPER : kLower;
+  const bool by_rows = a.matrix.across == 1;
+  const int pitch = narrow(by_rows ? a.matrix.down : a.matrix.across);
+  const cublasFillMode_t fill = a.upper != by_rows ? CUBLAS_FILL_MODE_UPPER : kLower;
   const cublasDiagType_t diagonal = a.unit ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
-  const auto* const triangle = static_cast<T*>(a.data);
+  const auto* const triangle = static_cast<T*>(a.matrix.data);
   const T one{1};
   if (sides == 1) {
-    expect(for_vector(blas->handle, fill, a.by_rows ? CUBLAS_OP_T : CUBLAS_OP_N, diagonal, n,
-                      triangle, n, static_cast<T*>(x), 1));
+    expect(for_vector(blas->handle, fill, by_rows ? CUBLAS_OP_T : CUBLAS_OP_N, diagonal, n,
+                      triangle, pitch, static_cast<T*>(x), 1));
   } else {
-    expect(for_matrix(blas->handle, CUBLAS_SIDE_RIGHT, fill, a.by_rows ? CUBLAS_OP_N : CUBLAS_OP_T,
-                      diagonal, sides, n, &one, triangle, n, static_cast<T*>(x), sides));
+    expect(for_matrix(blas->handle, CUBLAS_SIDE_RIGHT, fill, by_rows ? CUBLAS_OP_N : CUBLAS_OP_T,
+                      diagonal, sides, n, &one, triangle, pitch, static_cast<T*>(x), sides));
   }
-}
-
-// c = scale op(a) b, with m rows, n columns and k terms. A real scalar is a complex one's start.
-void product(Launcher& launcher, cudaDataType type, double scale, cublasOperation_t op, int m,
-             int n, int k, void* a, void* b, void* c) {
-  const PerGpu<Blas> blas(launcher);
-  const cuDoubleComplex alpha{scale, 0};
-  const cuDoubleComplex beta{0, 0};
-  using Gemm = cublasStatus_t (*)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
-                                  int, const void*, const void*, cudaDataType, int, const void*,
-                                  cudaDataType, int, const void*, void*, cudaDataType, int,
-                                  cublasComputeType_t, cublasGemmAlgo_t);
-  // The header overloads this name, so its type is spelled out.
-  static const auto gemm = reinterpret_cast<Gemm>(blas_library.find("cublasGemmEx"));
-  expect(gemm(blas->handle, op, CUBLAS_OP_N, m, n, k, &alpha, a, type, op == CUBLAS_OP_N ? m : k, b,
-              type, k, &beta, c, type, m, CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT));
 }
 
 cusolverEigMode_t mode(bool vectors) {
@@ -221,14 +207,27 @@ void Solver::svd(int64_t m, int64_t n, void* a, void* values, void* u, void* v, 
        static_cast<int*>(info()));
 }
 
-void Solver::negated_gram(int64_t m, int64_t n, void* a, void* result) const {
-  if (launcher_.dry()) return;
-  product(launcher_, element_.type, -1, CUBLAS_OP_C, narrow(n), narrow(n), narrow(m), a, a, result);
-}
-
-void Solver::multiply(int64_t m, int64_t n, void* a, void* b, void* result) const {
-  if (launcher_.dry()) return;
-  product(launcher_, element_.type, 1, CUBLAS_OP_N, narrow(m), narrow(n), narrow(n), a, b, result);
+// To cuBLAS a row-major matrix is its transpose, so the factors change places.
+void Solver::multiply(const Product& product) const {
+  const auto& [m, n, k, a, b, c, alpha, beta, adjoint] = product;
+  if (launcher_.dry() || m == 0 || n == 0 || tuning("LA_NOGEMM", 0)) return;
+  // The header overloads this name, so its type is spelled out.
+  using Gemm = cublasStatus_t (*)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
+                                  int, const void*, const void*, cudaDataType, int, const void*,
+                                  cudaDataType, int, const void*, void*, cudaDataType, int,
+                                  cublasComputeType_t, cublasGemmAlgo_t);
+  static const auto gemm = reinterpret_cast<Gemm>(blas_library.find("cublasGemmEx"));
+  const PerGpu<Blas> blas(launcher_);
+  const cudaDataType type = element_.type;
+  // A real scalar is the start of a complex one.
+  const cuDoubleComplex doubles[] = {{alpha, 0}, {beta, 0}};
+  const cuComplex singles[] = {{static_cast<float>(alpha), 0}, {static_cast<float>(beta), 0}};
+  const bool single = element_.real().type == CUDA_R_32F;
+  const auto scalar = [&](int i) { return single ? static_cast<const void*>(singles + i) : doubles + i; };
+  expect(gemm(blas->handle, CUBLAS_OP_N, adjoint ? CUBLAS_OP_C : CUBLAS_OP_N, narrow(n), narrow(m),
+              narrow(k), scalar(0), b.data, type, narrow(b.down), a.data, type, narrow(a.down),
+              scalar(1), c.data, type, narrow(c.down),
+              single ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT));
 }
 
 }  // namespace wootz::cuda::factoring

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "cuda/linalg/job.h"
+#include "cuda/linalg/matrix.h"
 
 namespace wootz::cuda::factoring {
 
-/// cuSOLVER's and cuBLAS's routines on dense column-major matrices, enqueued on the launcher's
-/// stream. They do nothing in a dry run.
+/// cuSOLVER's and cuBLAS's routines, enqueued on the launcher's
+/// stream. They do nothing in a dry run. A bare pointer is a dense column-major matrix.
 class Solver {
  public:
   Solver(Launcher& launcher, const Element& element);
@@ -19,9 +20,8 @@ class Solver {
   void lu(int64_t m, int64_t n, void* a, void* pivots) const;
 
   struct Triangle {
-    void* data;
+    Strided matrix;
     bool upper;
-    bool by_rows;
     bool unit = false;  ///< Whether the diagonal stands for ones.
   };
   /// Solves in place for a row-major `x`.
@@ -40,9 +40,19 @@ class Solver {
   void svd(int64_t m, int64_t n, void* a, void* values, void* u, void* v, bool vectors,
            bool thin) const;
 
-  /// In double precision, for an m by n `a`: `product` = -a^H a, or a b for a square `b`.
-  void negated_gram(int64_t m, int64_t n, void* a, void* product) const;
-  void multiply(int64_t m, int64_t n, void* a, void* b, void* product) const;
+  /// c = alpha a b + beta c, for row-major matrices, or with the `adjoint` of the a that is given.
+  struct Product {
+    int64_t m;
+    int64_t n;
+    int64_t k;
+    Strided a;
+    Strided b;
+    Strided c;
+    double alpha = 1;
+    double beta = 0;
+    bool adjoint = false;
+  };
+  void multiply(const Product& product) const;
 
  private:
   Launcher& launcher_;
