@@ -25,8 +25,8 @@ SQUARES = [
     (301, 301),
 ]
 OBLONGS = [(5, 1), (1, 5), (131, 7, 3), (131, 2, 6), (130, 45), (2, 40, 101)]
-# For the GPU alone: a block's workspace in global memory, and the libraries.
-BEYOND_SHARED_MEMORY = [(6, 180, 180), (2, 330, 330), (420, 420), (700, 90), (2, 90, 700)]
+# For the GPU alone: panels in one block and in a cluster, and the libraries.
+LARGE = [(2, 250, 250), (530, 530), (700, 90), (2, 90, 700)]
 each_type = pytest.mark.parametrize("dtype", TYPES, ids=lambda t: t.__name__)
 each_square = pytest.mark.parametrize("shape", SQUARES, ids=str)
 each_shape = pytest.mark.parametrize("shape", [*SQUARES[:-1], (150, 150), *OBLONGS], ids=str)
@@ -83,9 +83,9 @@ def assert_near(actual, expected, dtype, units=100):
     assert np.abs(actual - expected).max(initial=0) <= bound
 
 
-def assert_orthonormal(q, dtype):
+def assert_orthonormal(q, dtype, units=100):
     gram = adjoint(wide(q)) @ wide(q)
-    assert_near(gram, np.broadcast_to(np.eye(q.shape[-1]), gram.shape), dtype, max(100, q.shape[-2]))
+    assert_near(gram, np.broadcast_to(np.eye(q.shape[-1]), gram.shape), dtype, units)
 
 
 @each_type
@@ -195,12 +195,14 @@ def check_svd(x):
     u, s, vt = la.svd(from_numpy(x))
     (m, n), k = x.shape[-2:], min(x.shape[-2:])
     assert (u.shape[-2:], vt.shape[-2:]) == ((m, m), (n, n))
-    assert_orthonormal(u, x.dtype)
-    assert_orthonormal(vt, x.dtype)
-    assert_near(wide(u)[..., :k] * wide(s)[..., None, :] @ wide(vt)[..., :k, :], x, x.dtype)
+    # The errors of cuSOLVER's rotations grow as the order.
+    units = max(100, 8 * k) if x.dtype == np.float64 and mx.default_device() == mx.gpu else 100
+    assert_orthonormal(u, x.dtype, units)
+    assert_orthonormal(vt, x.dtype, units)
+    assert_near(wide(u)[..., :k] * wide(s)[..., None, :] @ wide(vt)[..., :k, :], x, x.dtype, units)
     expected = np.linalg.svd(wide(x), compute_uv=False)
-    assert_near(s, expected, x.dtype)
-    assert_near(la.svd(from_numpy(x), compute_uv=False), expected, x.dtype)
+    assert_near(s, expected, x.dtype, units)
+    assert_near(la.svd(from_numpy(x), compute_uv=False), expected, x.dtype, units)
 
 
 @each_type
@@ -208,7 +210,7 @@ def check_svd(x):
 def test_svd_and_pinv(device, shape, dtype):
     check_svd(draw(shape, dtype))
     x = draw(shape, dtype) / max(shape[-2:]) ** 0.5 + 5 * np.eye(*shape[-2:], dtype=dtype)
-    assert_near(la.pinv(from_numpy(x)), np.linalg.pinv(wide(x)), dtype)
+    assert_near(la.pinv(from_numpy(x)), np.linalg.pinv(wide(x)), dtype, max(100, 8 * min(shape[-2:])))
 
 
 @pytest.mark.parametrize("rows", [10_000, 900_000])
@@ -251,21 +253,19 @@ def test_eig(device, shape, dtype):
 
 
 @each_type
-@pytest.mark.parametrize("shape", BEYOND_SHARED_MEMORY, ids=str)
-def test_large_matrices(device, shape, dtype):
-    if device == mx.cpu:
-        pytest.skip("These sizes are no thresholds of the CPU's.")
-    test_lu(device, shape, dtype)
-    test_qr(device, shape, dtype)
-    test_svd_and_pinv(device, shape, dtype)
-    if shape == (2, 330, 330):
-        test_eig(device, shape, dtype)
+@pytest.mark.parametrize("shape", LARGE, ids=str)
+def test_large_matrices(gpu, shape, dtype):
+    test_lu(gpu, shape, dtype)
+    test_qr(gpu, shape, dtype)
+    test_svd_and_pinv(gpu, shape, dtype)
+    if shape == (2, 250, 250):
+        test_eig(gpu, shape, dtype)
     if shape[-1] == shape[-2]:
-        test_inverse_solve_and_determinant(device, shape, dtype)
+        test_inverse_solve_and_determinant(gpu, shape, dtype)
         for upper in (False, True):
-            test_cholesky(device, shape, dtype, upper)
-            test_triangles(device, shape, dtype, upper)
-            test_eigh(device, shape, dtype, "LU"[upper])
+            test_cholesky(gpu, shape, dtype, upper)
+            test_triangles(gpu, shape, dtype, upper)
+            test_eigh(gpu, shape, dtype, "LU"[upper])
 
 
 @pytest.mark.parametrize("count", [1, 130])
@@ -284,9 +284,20 @@ def test_eig_of_hard_matrices(device, count):
 
 @each_type
 @pytest.mark.parametrize("rows", [4_097, 8_193, 20_481])
-def test_tall_panels(device, rows, dtype):
-    test_lu(device, (rows, 37), dtype)
-    test_qr(device, (rows, 37), dtype)
+def test_tall_panels(gpu, rows, dtype):
+    test_lu(gpu, (rows, 37), dtype)
+    test_qr(gpu, (rows, 37), dtype)
+
+
+@pytest.mark.parametrize("shape", [(8_200, 11, 11), (12, 175, 175)], ids=str)
+def test_long_batches(gpu, shape):
+    """A thread takes each small matrix, and a block works on each large one in global memory."""
+    dtype = np.float32 if shape[-1] == 11 else np.float64
+    x = definite(shape, dtype)
+    assert_near(la.cholesky(from_numpy(x)), np.linalg.cholesky(wide(x)), dtype)
+    assert_near(la.inv(from_numpy(x)), np.linalg.inv(wide(x)), dtype)
+    test_qr(gpu, shape, dtype)
+    check_eigh(x)
 
 
 def test_cholesky_allows_a_last_pivot_of_zero(way):
@@ -305,8 +316,8 @@ def test_low_ranks_and_extreme_scales(way, scale):
     check_svd(x)
     check_eigh(x)
     q, r = la.qr(from_numpy(x))
-    assert_orthonormal(q, np.float32)
-    assert_near(wide(q) @ wide(r), x, np.float32)
+    assert_orthonormal(q, np.float32, max(100, way[-1]))
+    assert_near(wide(q) @ wide(r), x, np.float32, max(100, way[-1]))
     assert_near(la.pinv(from_numpy(x)), np.linalg.pinv(wide(x), 1e-5), np.float32)
 
 

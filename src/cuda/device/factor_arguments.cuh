@@ -52,6 +52,8 @@ struct Move {
 
 constexpr int tile_side(long long element_bytes) { return element_bytes > 8 ? 32 : 64; }
 
+constexpr int triangle_order(long long element_bytes) { return element_bytes > 4 ? 128 : 256; }
+
 /// Some columns of a row-major matrix, from the diagonal down.
 struct Panel {
   void* a;

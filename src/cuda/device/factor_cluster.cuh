@@ -16,7 +16,8 @@ class Exchange {
   void open() {
     if constexpr (kBlocks > 1) {
       if (threadIdx.x < 2) {
-        asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(address(&arrivals_[threadIdx.x])));
+        asm volatile(
+            "mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(address(&arrivals_[threadIdx.x])));
         asm volatile("fence.mbarrier_init.release.cluster;");
       }
       close();
@@ -42,7 +43,8 @@ class Exchange {
     for (int to = threadIdx.x / 32; to < kBlocks; to += blockDim.x / 32) {
       for (int j = threadIdx.x % 32; j < kLength; j += 32) {
         if constexpr (kBlocks > 1) {
-          send(within_block(to, address(&inbox[blockIdx.x][j])), element(j), within_block(to, arrivals));
+          send(within_block(to, address(&inbox[blockIdx.x][j])), element(j),
+               within_block(to, arrivals));
         } else {
           inbox[0][j] = element(j);
         }
@@ -67,22 +69,33 @@ class Exchange {
 
   static void send(unsigned to, T value, unsigned arrivals) {
     if constexpr (sizeof(T) == 4) {
-      asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" ::"r"(to),
-                   "r"(bits(value)), "r"(arrivals) : "memory");
+      asm volatile(
+          "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" ::"r"(
+              to),
+          "r"(bits(value)), "r"(arrivals)
+          : "memory");
     } else {
-      asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b64 [%0], %1, [%2];" ::"r"(to),
-                   "l"(scalar::bit_cast<unsigned long long>(value)), "r"(arrivals) : "memory");
+      asm volatile(
+          "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b64 [%0], %1, [%2];" ::"r"(
+              to),
+          "l"(scalar::bit_cast<unsigned long long>(value)), "r"(arrivals)
+          : "memory");
     }
   }
 
   static void await(unsigned arrivals, int phase) {
     if (threadIdx.x == 0) {
       asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(arrivals),
-                   "n"(sizeof(Messages)) : "memory");
+                   "n"(sizeof(Messages))
+                   : "memory");
     }
     for (int done = 0; done == 0;) {
-      asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
-                   : "=r"(done) : "r"(arrivals), "r"(phase) : "memory");
+      asm volatile(
+          "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, "
+          "0, p; }"
+          : "=r"(done)
+          : "r"(arrivals), "r"(phase)
+          : "memory");
     }
     __syncwarp();
   }
@@ -91,8 +104,9 @@ class Exchange {
   unsigned long long arrivals_[2];
 };
 
-/// Moves the rows of a warp's threads between their registers and a panel, through a tile of dynamic
-/// shared memory, so that each access to the panel is dense. Cells outside the panel are zeros.
+/// Moves the rows of a warp's threads between their registers and a panel, through a tile of
+/// dynamic shared memory, so that each access to the panel is dense. Cells outside the panel are
+/// zeros.
 template <class T, int kWidth>
 class RowMover {
  public:
@@ -126,7 +140,8 @@ class RowMover {
     for (int step = 0; step < kWidth; ++step) {
       const int i = __shfl_sync(~0U, row, owner(step));
       const T cell = tile_[owner(step)][column_];
-      if (i < panel_.rows && column_ < panel_.columns) static_cast<T*>(to)[i * pitch + column_] = cell;
+      if (i < panel_.rows && column_ < panel_.columns)
+        static_cast<T*>(to)[i * pitch + column_] = cell;
     }
   }
 
@@ -139,8 +154,17 @@ class RowMover {
   int column_ = threadIdx.x % kWidth;
 };
 
-/// cells += factor weights, and then the row turns: its first cell leaves and `last` joins the end.
-/// So the column in hand is always the first, and a loop over columns indexes no registers.
+/// Moves a row's first cell to its end. So the column in hand is always the first, and a loop over
+/// columns indexes no registers.
+template <class T, int kWidth>
+__forceinline__ void turn(T (&cells)[kWidth]) {
+  const T first = cells[0];
+#pragma unroll
+  for (int j = 1; j < kWidth; ++j) cells[j - 1] = cells[j];
+  cells[kWidth - 1] = first;
+}
+
+/// cells += factor weights, and then a turn, in which the first cell becomes `last`.
 template <class T, int kWidth>
 __forceinline__ void update_and_turn(T (&cells)[kWidth], T factor, const T* weights, T last) {
   struct alignas(16) Row {

@@ -5,16 +5,15 @@
 // LU, Cholesky and what follows from them, for a team.
 namespace wootz::cuda::factoring {
 
-/// a(i, j) -= left(i) right(j). With Part::lower, what lies above the diagonal may be skipped.
-template <Part kPart = Part::all, class Team, class T, class Left, class Right>
+/// a(i, j) -= left(i) right(j).
+template <class Team, class T, class Left, class Right>
 __forceinline__ void subtract_outer(const Team& team, View<T> a, int rows, int columns, Left left,
                                     Right right) {
   constexpr int kGroup = Team::kGroup;
   if (Team::kAlone || columns <= 2) {
     team.each(0, rows, [&](int i) {
       const T factor = -left(i);
-      const int end = kPart == Part::lower ? i + 1 : columns;
-      for (int j = 0; j < end; ++j) a(i, j) = mad(factor, right(j), a(i, j));
+      for (int j = 0; j < columns; ++j) a(i, j) = mad(factor, right(j), a(i, j));
     });
   } else {
     for (int first = team.warp() * kGroup; first < rows; first += team.warps() * kGroup) {
@@ -27,9 +26,8 @@ __forceinline__ void subtract_outer(const Team& team, View<T> a, int rows, int c
         factors[g] = -left(i);
         lines[g] = &a(i, 0);
       }
-      const int end = kPart == Part::lower ? min(first + kGroup, columns) : columns;
 #pragma unroll 1
-      for (int j = team.lane(); j < end; j += Team::kLanes) {
+      for (int j = team.lane(); j < columns; j += Team::kLanes) {
         const T other = right(j);
         T cells[kGroup];
 #pragma unroll
@@ -46,7 +44,7 @@ __forceinline__ void subtract_outer(const Team& team, View<T> a, int rows, int c
 template <class Team, class T, class Swapped>
 __forceinline__ void eliminate(const Team& team, View<T> a, int rows, int columns, int steps,
                                Swapped swapped) {
-#pragma unroll(Team::kAlone ? 8 : 1)
+#pragma unroll(Team::kAlone ? 16 : 1)
   for (int k = 0; k < steps; ++k) {
     const int row = team.best(k, rows, [&](int i) { return bits(size_of(a(i, k))); });
     const T pivot = a(row, k);
@@ -80,7 +78,7 @@ __forceinline__ void substitute(const Team& team, View<T> a, bool upper, View<T>
     if (i == j && a(i, i) == T(0)) team.refuse(Defect::singular);
   });
   team.sync();
-#pragma unroll(Team::kAlone ? 8 : 1)
+#pragma unroll(Team::kAlone ? 16 : 1)
   for (int step = 1; step < n; ++step) {
     const int k = upper ? n - step : step - 1;
     const int first = upper ? 0 : step;
@@ -99,16 +97,29 @@ __forceinline__ void cholesky(const Team& team) {
   const View<T> a = team.by_rows();
   const View<T> stored = team.batch.upper ? a.transposed() : a;
   const Part part = team.batch.upper ? Part::upper : Part::lower;
+  Real<T>* const roots = team.template list<Real<T>>(0);
   team.load(stored, part);
-#pragma unroll(Team::kAlone ? 8 : 1)
-  for (int k = 0; k + 1 < n; ++k) {
-    team.each(k + 1, n, [&](int i) { a(i, k) = a(i, k) / sqrt(real(a(k, k))); });
+#pragma unroll(Team::kAlone ? 16 : 1)
+  for (int k = 0; k < n; ++k) {
+    // Every thread finds the pivot for itself, which saves a barrier.
+    team.each(k, n, [&](int i) {
+      T cell = a(i, k);
+      Real<T> pivot = -real(a(k, k));
+#pragma unroll(Team::kAlone ? 16 : 4)
+      for (int j = 0; j < k; ++j) {
+        cell = mad(-a(i, j), conj(a(k, j)), cell);
+        pivot = add_square(a(k, j), pivot);
+      }
+      const Real<T> root = sqrt(0 - pivot);
+      if (i == k) {
+        roots[k] = root;
+      } else {
+        a(i, k) = cell / root;
+      }
+    });
     team.sync();
-    subtract_outer<Part::lower>(
-        team, a.from(k + 1, k + 1), n - k - 1, n - k - 1, [&](int i) { return a(k + 1 + i, k); },
-        [&](int j) { return conj(a(k + 1 + j, k)); });
   }
-  team.each(0, n, [&](int k) { a(k, k) = sqrt(real(a(k, k))); });
+  team.each(0, n, [&](int k) { a(k, k) = roots[k]; });
   team.sync();
   // A bad pivot ends in NaN, which is an error unless it came from the input.
   if (is_nan(a(n - 1, n - 1))) {

@@ -74,8 +74,9 @@ void check_diagonal(Strided a, long long n, void* fault, long long index) {
   if (i < n && at<T>(a, i, i) == T(0)) refuse(fault, index, Defect::singular);
 }
 
-inline void check_convergence(const int* info, void* fault, long long index) {
-  if (threadIdx.x == 0 && *info != 0) refuse(fault, index, Defect::diverges);
+inline void check_convergence(const int* info, long long count, void* fault, long long first) {
+  const long long i = global_thread();
+  if (i < count && info[i] != 0) refuse(fault, first + i, Defect::diverges);
 }
 
 /// One block, after a factorisation that stopped at the pivot `*info`, counting from 1. That is no

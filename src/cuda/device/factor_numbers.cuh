@@ -138,6 +138,15 @@ inline float inverse_root(float x) {
 }
 inline double inverse_root(double x) { return rsqrt(x); }
 
+template <class T>
+T from_lane(T x, int lane) {
+  if constexpr (kComplex<T>) {
+    return {from_lane(x.re, lane), from_lane(x.im, lane)};
+  } else {
+    return __shfl_sync(~0U, x, lane);
+  }
+}
+
 inline bool within(Part part, long long row, long long column) {
   return part == Part::all || (part == Part::lower ? column <= row : column >= row);
 }

@@ -36,10 +36,7 @@ __forceinline__ void eliminate_panel(const Panel& panel, const Swaps& swaps) {
 #pragma unroll 1
   for (int k = 0; k < kWidth; ++k) {
     if (k >= panel.columns) {
-      const T first = cells[0];
-#pragma unroll
-      for (int j = 1; j < kWidth; ++j) cells[j - 1] = cells[j];
-      cells[kWidth - 1] = first;
+      turn(cells);
       continue;
     }
     const int standing = position >= k && position < panel.rows ? position : kNowhere;
@@ -51,8 +48,8 @@ __forceinline__ void eliminate_panel(const Panel& panel, const Swaps& swaps) {
     }
     __syncthreads();
     const T* const local = exchange.sends() ? best_of(candidates[k % 2], Warp::warps()) : nullptr;
-    const auto& offers = exchange.share(
-        k, [&](int j) { return j < kWidth - k || j == kWidth ? local[j] : T(0); });
+    const auto& offers =
+        exchange.share(k, [&](int j) { return j < kWidth - k || j == kWidth ? local[j] : T(0); });
     const T* const pivot = kBlocks > 1 ? best_of(offers, kBlocks) : offers[0];
     const int chosen = static_cast<int>(real(pivot[kWidth]));
     if (origin == 0) swaps.pivots[swaps.first + k] = swaps.first + chosen + 1;
@@ -113,15 +110,6 @@ __forceinline__ void spread_panel(const Panel& panel, const Swaps& swaps, long l
   }
 }
 
-template <class T>
-T from_lane(T x, int lane) {
-  if constexpr (kComplex<T>) {
-    return {from_lane(x.re, lane), from_lane(x.im, lane)};
-  } else {
-    return __shfl_sync(~0U, x, lane);
-  }
-}
-
 /// Folds each of kWidth columns over the warp, halving the columns that a lane holds at each step.
 /// Lane j ends with column j % kWidth.
 template <int kWidth, class T, class Fold>
@@ -146,9 +134,9 @@ __forceinline__ T fold_columns(T (&cells)[kWidth], Fold fold) {
 
 /// Leaves R in the panel's top rows. The product of the reflections is I - Y V^H.
 ///
-/// One sum over the rows gives a column's products with all the others, and so its norm, the weights
-/// of the update and the coupling of its reflection with the earlier ones. Columns are scaled to
-/// begin with, so that the sums stay in range.
+/// One sum over the rows gives a column's products with all the others, and so its norm, the
+/// weights of the update and the coupling of its reflection with the earlier ones. Columns are
+/// scaled to begin with, so that the sums stay in range.
 template <class T, int kWidth, int kBlocks, int kRows>
 __forceinline__ void reflect_panel(const Panel& panel, void* v, void* y, long long pitch) {
   using Warp = Team<T, Room::block>;
@@ -206,6 +194,11 @@ __forceinline__ void reflect_panel(const Panel& panel, void* v, void* y, long lo
 
 #pragma unroll 1
   for (int k = 0; k < kWidth; ++k) {
+    if (k >= panel.columns) {
+#pragma unroll
+      for (int slot = 0; slot < kRows; ++slot) turn(cells[slot]);
+      continue;
+    }
     if (origin == k) {
 #pragma unroll
       for (int j = 0; j < kWidth; ++j) heads[(k + 1) % 2][j] = cells[0][j];
@@ -224,7 +217,8 @@ __forceinline__ void reflect_panel(const Panel& panel, void* v, void* y, long lo
     const T tau = done ? T(0) : (alpha - beta) * inverse;
     const T factor = done ? T(0) : T(1) / (alpha - beta);
     const T product = mad(conj(factor), dot, head);
-    if (lane < kWidth) weights[Warp::warp()][lane] = lane < kWidth - k ? -conj(tau) * product : T(0);
+    if (lane < kWidth)
+      weights[Warp::warp()][lane] = lane < kWidth - k ? -conj(tau) * product : T(0);
     if (threadIdx.x < kWidth) couplings[k][(k + lane) % kWidth] = lane == 0 ? tau : -conj(product);
     __syncwarp();
 #pragma unroll
@@ -232,7 +226,9 @@ __forceinline__ void reflect_panel(const Panel& panel, void* v, void* y, long lo
       const T first = cells[slot][0];
       const T element = row(slot) > k ? first * factor : T(row(slot) == k);
       update_and_turn(cells[slot], element, weights[Warp::warp()],
-                      row(slot) > k ? element : row(slot) == k ? beta : first);
+                      row(slot) > k    ? element
+                      : row(slot) == k ? beta
+                                       : first);
     }
   }
   __syncthreads();

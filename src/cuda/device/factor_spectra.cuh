@@ -61,6 +61,7 @@ __forceinline__ void chase(R* __restrict__ diagonal, R* __restrict__ beside, int
   R moved = 0;
   R next_diagonal = diagonal[high - 1];
   R next_beside = beside[high - 1];
+#pragma unroll 4
   for (int i = high - 1; i >= low; --i) {
     const R here = next_diagonal;
     const R bulge = s * next_beside;
@@ -99,7 +100,7 @@ __forceinline__ void rotate_row(T* __restrict__ row, int low, int high,
 }
 
 /// Reflections make the matrix tridiagonal and real. Then one thread finds the rotations of each QL
-/// step, and every thread applies them to a row of the vectors.
+/// step, while the others apply those of the step before, each to a row of the vectors.
 template <class Team, class T = Team::T>
 __forceinline__ void eigh(const Team& team) {
   using R = Real<T>;
@@ -113,8 +114,8 @@ __forceinline__ void eigh(const Team& team) {
   T* const taus = team.list(0);
   R* const diagonal = team.template list<R>(1);
   R* const beside = team.template list<R>(2);
-  R* const cosines = team.template list<R>(3);
-  R* const sines = team.template list<R>(4);
+  const auto cosines = [&](int which) { return team.template list<R>(3 + which); };
+  const auto sines = [&](int which) { return team.template list<R>(5 + which); };
 
   team.load(a, upper ? Part::upper : Part::lower);
   team.each_cell(n, n, [&](int i, int j) {
@@ -128,6 +129,14 @@ __forceinline__ void eigh(const Team& team) {
   team.sync();
   if (rows > 0) accumulate_similarity(team, q, n, taus);
 
+  // The rotations of the last step, which are yet to be applied.
+  int which = 0;
+  int first = 0;
+  int last = 0;
+  const auto rotate_rows = [&] {
+    team.each(0, rows,
+              [&](int i) { rotate_row(&q(i, 0), first, last, cosines(which), sines(which)); });
+  };
   for (int low = 0, steps = 0; low + 1 < n;) {
     // Small values keep their own digits, unless that is slow to come.
     const R floor = steps < kPatience ? kEpsilon<T> * kEpsilon<T> : kEpsilon<T>;
@@ -143,10 +152,16 @@ __forceinline__ void eigh(const Team& team) {
     }
     ++steps;
     team.sync();
-    if (team.thread() == 0) chase(diagonal, beside, low, high, cosines, sines);
+    if (team.thread() == team.threads() - 1) {
+      chase(diagonal, beside, low, high, cosines(1 - which), sines(1 - which));
+    }
+    rotate_rows();
     team.sync();
-    team.each(0, rows, [&](int i) { rotate_row(&q(i, 0), low, high, cosines, sines); });
+    which = 1 - which;
+    first = low;
+    last = high;
   }
+  rotate_rows();
   team.sync();
   sort_columns<true>(team, diagonal, n, q, rows);
   team.each(0, n, [&](int i) { team.template result<R>(0, n)[i] = diagonal[i] / scale; });

@@ -173,7 +173,7 @@ class Team {
       __syncthreads();
       const int last = min(batch.count - 1 - first(), static_cast<long long>(blockDim.x));
       T* const origin = view.data - threadIdx.x * batch.size;
-#pragma unroll
+#pragma unroll(36)
       for (unsigned step = 0; step < cells; ++step) {
         const unsigned flat = step * blockDim.x + threadIdx.x;
         const int owner = flat / cells;

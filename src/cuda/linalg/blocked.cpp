@@ -27,7 +27,8 @@ Holding holding_for(Launcher& launcher, const Element& element, int64_t rows,
   const auto room = static_cast<int64_t>(launcher.limits().shared_bytes_per_block) - kStaticBytes;
   for (Holding choice : choices) {
     if (element.bytes > 4) choice.width /= 2;
-    if (tuning("LA_PANELS", 1) && rows <= int64_t{kClusterBlocks} * choice.most_threads * choice.rows &&
+    if (tuning("LA_PANELS", 1) &&
+        rows <= int64_t{kClusterBlocks} * choice.most_threads * choice.rows &&
         tile_bytes(element, choice.width, choice.most_threads) <= room && has_clusters(launcher)) {
       return choice;
     }
@@ -50,7 +51,8 @@ void launch_panel(Launcher& launcher, const Element& element, const Holding& hol
                   "extern \"C\" __global__ void __launch_bounds__({}){} kernel({}) {{ {}; }}\n",
                   element.name, holding.width, blocks, holding.rows, holding.most_threads,
                   blocks > 1 ? " __cluster_dims__(kBlocks)" : "", parameters, call),
-      {dim3(blocks), dim3(threads), static_cast<size_t>(tile_bytes(element, holding.width, threads))},
+      {dim3(blocks), dim3(threads),
+       static_cast<size_t>(tile_bytes(element, holding.width, threads))},
       arguments...);
 }
 
@@ -71,6 +73,47 @@ Matrix matrix_for(const Holding& holding, Launcher& launcher, const Element& ele
 }
 
 }  // namespace
+
+void substitute(Launcher& launcher, const Element& element, const Solver::Triangle& a, int64_t n,
+                const Strided& x, int64_t sides) {
+  const int64_t most = triangle_order(element.bytes);
+  if (sides == 1 && n > most) return Solver(launcher, element).substitute(a, n, x.data);
+  if (n <= most) {
+    // Read backwards, an upper triangle is a lower one.
+    const int64_t start = a.upper ? n - 1 : 0;
+    const int64_t step = a.upper ? -1 : 1;
+    const Strided lower{corner(a.matrix, element, start, start).data, step * a.matrix.down,
+                        step * a.matrix.across};
+    const Strided rows{corner(x, element, start, 0).data, step * x.down, 1};
+    return Glue(launcher, "triangle")
+        .call("substitute_forward", &element, ceil_div(sides, kWarp) * kGlueThreads, lower, rows, n,
+              sides, int64_t{a.unit});
+  }
+  struct Half {
+    int64_t start;
+    int64_t order;
+  };
+  const int64_t middle = ceil_div(n, 2 * most) * most;
+  Half first{0, middle};
+  Half second{middle, n - middle};
+  if (a.upper) std::swap(first, second);
+  const auto solve = [&](Half half) {
+    substitute(launcher, element,
+               {corner(a.matrix, element, half.start, half.start), a.upper, a.unit}, half.order,
+               corner(x, element, half.start, 0), sides);
+  };
+  solve(first);
+  Solver(launcher, element)
+      .multiply({.m = second.order,
+                 .n = sides,
+                 .k = first.order,
+                 .a = corner(a.matrix, element, second.start, first.start),
+                 .b = corner(x, element, first.start, 0),
+                 .c = corner(x, element, second.start, 0),
+                 .alpha = -1,
+                 .beta = 1});
+  solve(second);
+}
 
 Elimination::Elimination(Launcher& launcher, const Element& element, const Strided& a, int64_t m,
                          int64_t n)
@@ -103,8 +146,8 @@ Elimination::Elimination(Launcher& launcher, const Element& element, const Strid
                  panel, swaps);
     if (n == width) break;
     if (!tuning("LA_NOSPREAD", 0))
-    launcher.launch(spread, {dim3(ceil_div(n - width, kSpreadThreads)), dim3(kSpreadThreads)}, panel,
-                    swaps, n);
+      launcher.launch(spread, {dim3(ceil_div(n - width, kSpreadThreads)), dim3(kSpreadThreads)},
+                      panel, swaps, n);
     solver.multiply({.m = m - next,
                      .n = n - next,
                      .k = width,

@@ -3,9 +3,13 @@
 #include "cuda/linalg/glue.h"
 #include "cuda/linalg/solver.h"
 
-// LU and QR of one large matrix, in scratch memory. Where a cluster of blocks can hold a panel, our
+// Blocked methods for one large matrix. Where a cluster of blocks can hold a panel, our
 // kernels factor the panels and cuBLAS updates the rest. Otherwise cuSOLVER does it all.
 namespace wootz::cuda::factoring {
+
+/// Solves in place for a row-major `x`. The triangle is halved until one kernel can take it.
+void substitute(Launcher& launcher, const Element& element, const Solver::Triangle& a, int64_t n,
+                const Strided& x, int64_t sides);
 
 /// How a cluster holds the panels of a matrix.
 struct Holding {

@@ -5,7 +5,7 @@
 namespace wootz::cuda::factoring {
 
 std::string Glue::source(const char* function, std::string_view types,
-                         std::initializer_list<const char*> parameters) {
+                         std::initializer_list<const char*> parameters) const {
   std::string declared;
   std::string passed;
   for (char name = 'a'; const char* parameter : parameters) {
@@ -14,10 +14,10 @@ std::string Glue::source(const char* function, std::string_view types,
     passed += fmt::format("{}{}", comma, name++);
   }
   return fmt::format(
-      "#include \"cuda/device/factor_glue.cuh\"\n"
+      "#include \"cuda/device/factor_{}.cuh\"\n"
       "using namespace wootz::cuda::factoring;\n"
       "extern \"C\" __global__ void kernel({}) {{ {}{}({}); }}\n",
-      declared, function, types.empty() ? "" : fmt::format("<{}>", types), passed);
+      header_, declared, function, types.empty() ? "" : fmt::format("<{}>", types), passed);
 }
 
 Grid Glue::grid(int64_t threads) {

@@ -5,10 +5,11 @@
 
 namespace wootz::cuda::factoring {
 
-/// Launches the kernels of src/cuda/device/factor_glue.cuh.
+/// Launches the kernels of src/cuda/device/factor_`header`.cuh.
 class Glue {
  public:
-  explicit Glue(Launcher& launcher) : launcher_(launcher) {}
+  explicit Glue(Launcher& launcher, const char* header = "glue")
+      : launcher_(launcher), header_(header) {}
 
   void move(const Element& from, const Element& to, const Move& move) const;
   void cross(const Element& element, void* a, void* b, void* products, int64_t size) const;
@@ -37,11 +38,12 @@ class Glue {
     }
   }
 
-  static std::string source(const char* function, std::string_view types,
-                            std::initializer_list<const char*> parameters);
+  std::string source(const char* function, std::string_view types,
+                     std::initializer_list<const char*> parameters) const;
   static Grid grid(int64_t threads);
 
   Launcher& launcher_;
+  const char* header_;
 };
 
 }  // namespace wootz::cuda::factoring

@@ -21,7 +21,8 @@ class Large {
         glue_(job.launcher),
         solver_(job.launcher, element_) {}
 
-  void run() const {
+  // Only `eigh` takes a `count` of matrices from this one on.
+  void run(int64_t count) const {
     switch (job_.work.kind) {
       case Kind::cholesky:
         return cholesky();
@@ -41,7 +42,7 @@ class Large {
       case Kind::svd:
         return element_.type == CUDA_R_64F ? svd_by_rotations() : svd_by_squares();
       case Kind::eigh:
-        return eigh();
+        return eigh(count);
       case Kind::eig:
         return eig();
       case Kind::cross:
@@ -79,8 +80,8 @@ class Large {
     glue_.call("check_diagonal", &element_, n_, a, n_, job_.fault(), index_);
   }
 
-  void check_convergence(const Solver& solver) const {
-    glue_.call("check_convergence", nullptr, 1, solver.info(), job_.fault(), index_);
+  void check_convergence(const Solver& solver, int64_t count = 1) const {
+    glue_.call("check_convergence", nullptr, count, solver.info(), count, job_.fault(), index_);
   }
 
   // The upper factor is the transpose of the lower one of the transpose, so it is found in place.
@@ -88,13 +89,12 @@ class Large {
     const bool upper = job_.work.upper;
     const Strided output = result(0, n_, n_);
     const Strided a = upper ? a_.transposed() : a_;
-    const bool direct = tuning("LA_UPPER", 0);
-    const Matrix spare = scratch(upper || direct ? 0 : n_, n_);
-    const Strided factor = upper ? output.transposed() : direct ? output : spare;
+    const Matrix spare = scratch(upper ? 0 : n_, n_);
+    const Strided factor = upper ? output.transposed() : spare;
     move({a, factor, n_, n_, Part::lower});
     solver_.cholesky(n_, factor.data);
     glue_.call("check_definite", &element_, 1, solver_.info(), a, factor, n_, job_.fault(), index_);
-    if (!direct) move({factor, upper ? factor : output, n_, n_, Part::lower});
+    move({factor, upper ? factor : output, n_, n_, Part::lower});
   }
 
   Elimination factor() const { return {job_.launcher, element_, a_, m_, n_}; }
@@ -117,7 +117,7 @@ class Large {
   }
 
   // Copies the right side, or writes the identity, to the result.
-  void* start_solution(void* places) const {
+  Strided start_solution(void* places) const {
     const int64_t sides = job_.sides;
     const Strided x = result(0, n_, sides);
     move({.from = by_rows(advance(job_.b, index_ * n_ * sides * element_.bytes), sides),
@@ -125,7 +125,7 @@ class Large {
           .rows = n_,
           .columns = sides,
           .places = static_cast<unsigned*>(places)});
-    return x.data;
+    return x;
   }
 
   void solve() const {
@@ -133,18 +133,20 @@ class Large {
     const Matrix places = list<unsigned>(n_);
     check_diagonal(factors.factors());
     trace_swaps(factors, nullptr, places.data);
-    void* const x = start_solution(places.data);
-    solver_.substitute({.matrix = factors.factors(), .upper = false, .unit = true}, n_, x, job_.sides);
-    solver_.substitute({.matrix = factors.factors(), .upper = true}, n_, x, job_.sides);
+    const Strided x = start_solution(places.data);
+    substitute(job_.launcher, element_, {.matrix = factors.factors(), .upper = false, .unit = true},
+               n_, x, job_.sides);
+    substitute(job_.launcher, element_, {.matrix = factors.factors(), .upper = true}, n_, x,
+               job_.sides);
   }
 
   void triangular_solve() const {
     const bool upper = job_.work.upper;
-    void* const x = start_solution(nullptr);
-    solver_.substitute({a_, upper}, n_, x, job_.sides);
+    const Strided x = start_solution(nullptr);
+    substitute(job_.launcher, element_, {a_, upper}, n_, x, job_.sides);
     check_diagonal(a_);
     if (job_.work.kind == Kind::triangular_inverse) {
-      move({by_rows(x, n_), by_rows(x, n_), n_, n_, upper ? Part::upper : Part::lower});
+      move({x, x, n_, n_, upper ? Part::upper : Part::lower});
     }
   }
 
@@ -187,7 +189,14 @@ class Large {
     const Matrix factors = list<double>(k_);
     glue_.move(element_, doubled, checked({wide ? a_.transposed() : a_, x, rows, k_}));
     // Read by columns, this is the conjugate of -X^H X. The sign puts the greatest value first.
-    precise.multiply({.m = k_, .n = k_, .k = rows, .a = x, .b = x, .c = w.transposed(), .alpha = -1, .adjoint = true});
+    precise.multiply({.m = k_,
+                      .n = k_,
+                      .k = rows,
+                      .a = x,
+                      .b = x,
+                      .c = w.transposed(),
+                      .alpha = -1,
+                      .adjoint = true});
     precise.eigh(k_, w.data, squares.data, vectors > 0);
     check_convergence(precise);
     glue_.call("take_roots", nullptr, k_, squares.data, k_, values(), factors.data);
@@ -197,7 +206,8 @@ class Large {
     const Strided shorter = wide ? result(1, k_, k_) : result(2, k_, k_).transposed();
     const Matrix images = Matrix::by_rows(launcher, doubled.bytes, rows, k_);
     const Matrix basis = Matrix::by_rows(launcher, doubled.bytes, k_, k_);
-    glue_.move(doubled, doubled, {.from = w, .to = basis, .rows = k_, .columns = k_, .conjugates = true});
+    glue_.move(doubled, doubled,
+               {.from = w, .to = basis, .rows = k_, .columns = k_, .conjugates = true});
     precise.multiply({.m = rows, .n = k_, .k = k_, .a = x, .b = basis, .c = images});
     Move scaled{.from = images, .to = longer, .rows = rows, .columns = k_};
     scaled.factors = static_cast<double*>(factors.data);
@@ -216,13 +226,25 @@ class Large {
     glue_.move(doubled, element_, adjoint);
   }
 
-  void eigh() const {
+  void eigh(int64_t count) const {
     const bool upper = job_.work.upper;
-    const Matrix x = scratch(n_, n_);
-    move(checked({upper ? a_.transposed() : a_, x, n_, n_, Part::lower, upper}));
-    solver_.eigh(n_, x.data, values(), job_.vectors() > 0);
-    check_convergence(solver_);
-    if (job_.vectors() > 0) move({x, result(1, n_, n_), n_, n_});
+    const Solver solver(job_.launcher, element_, count);
+    const Matrix x = scratch(n_, count * n_);
+    const auto later = [&](const Strided& first, int64_t i) -> Strided {
+      return {advance(static_cast<std::byte*>(first.data), i * n_ * n_ * element_.bytes),
+              first.down, first.across};
+    };
+    for (int64_t i = 0; i < count; ++i) {
+      Move lower = checked(
+          {later(upper ? a_.transposed() : a_, i), later(x, i), n_, n_, Part::lower, upper});
+      lower.index += i;
+      move(lower);
+    }
+    solver.eigh(n_, x.data, values(), job_.vectors() > 0);
+    check_convergence(solver, count);
+    for (int64_t i = 0; i < count && job_.vectors() > 0; ++i) {
+      move({later(x, i), later(result(1, n_, n_), i), n_, n_});
+    }
   }
 
   void eig() const {
@@ -257,8 +279,13 @@ class Large {
 }  // namespace
 
 void run_in_libraries(const Job& job) {
+  // cuSOLVER's workspace is several times its batch, so it gets a bounded part at a time.
+  constexpr int64_t kBatchElements = 1 << 24;
+  const int64_t step = job.work.kind == Kind::eigh ? ceil_div(kBatchElements, job.m * job.n) : 1;
   const int64_t count = job.launcher.dry() ? 1 : job.count;
-  for (int64_t index = 0; index < count; ++index) Large(job, index).run();
+  for (int64_t index = 0; index < count; index += step) {
+    Large(job, index).run(std::min(step, count - index));
+  }
 }
 
 }  // namespace wootz::cuda::factoring

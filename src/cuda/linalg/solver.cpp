@@ -3,7 +3,7 @@
 #include <cublas_v2.h>
 #include <cusolverDn.h>
 
-#include <vector>
+#include <memory>
 
 #include "cuda/library.h"
 #include "cuda/per_gpu.h"
@@ -67,9 +67,9 @@ void call(Launcher& launcher, void* info, Query query, Routine routine, Argument
   size_t host_bytes = 0;
   expect(query(dense->handle, dense->parameters, arguments..., &device_bytes, &host_bytes));
   const Memory device = launcher.scratch(std::max<size_t>(device_bytes, 1));
-  std::vector<std::byte> host(host_bytes);
+  const auto host = std::make_unique_for_overwrite<std::byte[]>(host_bytes);
   expect(routine(dense->handle, dense->parameters, arguments..., device.data(), device_bytes,
-                 host.data(), host_bytes, static_cast<int*>(info)));
+                 host.get(), host_bytes, static_cast<int*>(info)));
   if (host_bytes > 0) check(cudaStreamSynchronize(launcher.stream()), "Running cuSOLVER");
 }
 
@@ -84,24 +84,15 @@ void accumulate_as(Launcher& launcher, void* info, Query query, Routine routine,
                  reinterpret_cast<T*>(work.data()), size, static_cast<int*>(info)));
 }
 
-// To cuBLAS a row-major matrix is its transpose, so the triangle divides from the right.
-template <class T, class Vector, class Matrix>
-void substitute_as(Launcher& launcher, Vector for_vector, Matrix for_matrix,
-                   const Solver::Triangle& a, int n, void* x, int sides) {
+template <class T, class Routine>
+void substitute_as(Launcher& launcher, Routine routine, const Solver::Triangle& a, int n, void* x) {
   const PerGpu<Blas> blas(launcher);
   const bool by_rows = a.matrix.across == 1;
-  const int pitch = narrow(by_rows ? a.matrix.down : a.matrix.across);
-  const cublasFillMode_t fill = a.upper != by_rows ? CUBLAS_FILL_MODE_UPPER : kLower;
-  const cublasDiagType_t diagonal = a.unit ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
-  const auto* const triangle = static_cast<T*>(a.matrix.data);
-  const T one{1};
-  if (sides == 1) {
-    expect(for_vector(blas->handle, fill, by_rows ? CUBLAS_OP_T : CUBLAS_OP_N, diagonal, n,
-                      triangle, pitch, static_cast<T*>(x), 1));
-  } else {
-    expect(for_matrix(blas->handle, CUBLAS_SIDE_RIGHT, fill, by_rows ? CUBLAS_OP_N : CUBLAS_OP_T,
-                      diagonal, sides, n, &one, triangle, pitch, static_cast<T*>(x), sides));
-  }
+  expect(routine(blas->handle, a.upper != by_rows ? CUBLAS_FILL_MODE_UPPER : kLower,
+                 by_rows ? CUBLAS_OP_T : CUBLAS_OP_N,
+                 a.unit ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, n,
+                 static_cast<T*>(a.matrix.data), narrow(by_rows ? a.matrix.down : a.matrix.across),
+                 static_cast<T*>(x), 1));
 }
 
 cusolverEigMode_t mode(bool vectors) {
@@ -110,14 +101,16 @@ cusolverEigMode_t mode(bool vectors) {
 
 }  // namespace
 
-Solver::Solver(Launcher& launcher, const Element& element)
-    : launcher_(launcher), element_(element), info_(launcher.scratch(sizeof(int))) {}
+Solver::Solver(Launcher& launcher, const Element& element, int64_t count)
+    : launcher_(launcher),
+      element_(element),
+      count_(count),
+      info_(launcher.scratch(count * sizeof(int))) {}
 
 void Solver::cholesky(int64_t n, void* a) const {
   if (launcher_.dry()) return;
-  call(launcher_, info(), WOOTZ_SOLVER(Xpotrf_bufferSize), WOOTZ_SOLVER(Xpotrf),
-       tuning("LA_UPPER", 0) ? CUBLAS_FILL_MODE_UPPER : kLower, n, element_.type, a, n,
-       element_.type);
+  call(launcher_, info(), WOOTZ_SOLVER(Xpotrf_bufferSize), WOOTZ_SOLVER(Xpotrf), kLower, n,
+       element_.type, a, n, element_.type);
 }
 
 void Solver::lu(int64_t m, int64_t n, void* a, void* pivots) const {
@@ -131,17 +124,14 @@ void Solver::lu(int64_t m, int64_t n, void* a, void* pivots) const {
        element_.type);
 }
 
-void Solver::substitute(const Triangle& a, int64_t n, void* x, int64_t sides) const {
+void Solver::substitute(const Triangle& a, int64_t n, void* x) const {
   if (launcher_.dry()) return;
   if (element_.type == CUDA_R_32F) {
-    substitute_as<float>(launcher_, WOOTZ_BLAS(Strsv_v2), WOOTZ_BLAS(Strsm_v2), a, narrow(n), x,
-                         narrow(sides));
+    substitute_as<float>(launcher_, WOOTZ_BLAS(Strsv_v2), a, narrow(n), x);
   } else if (element_.type == CUDA_R_64F) {
-    substitute_as<double>(launcher_, WOOTZ_BLAS(Dtrsv_v2), WOOTZ_BLAS(Dtrsm_v2), a, narrow(n), x,
-                          narrow(sides));
+    substitute_as<double>(launcher_, WOOTZ_BLAS(Dtrsv_v2), a, narrow(n), x);
   } else {
-    substitute_as<cuComplex>(launcher_, WOOTZ_BLAS(Ctrsv_v2), WOOTZ_BLAS(Ctrsm_v2), a, narrow(n), x,
-                             narrow(sides));
+    substitute_as<cuComplex>(launcher_, WOOTZ_BLAS(Ctrsv_v2), a, narrow(n), x);
   }
 }
 
@@ -168,18 +158,13 @@ void Solver::accumulate(int64_t m, int64_t n, int64_t k, void* a, void* taus) co
 
 void Solver::eigh(int64_t n, void* a, void* values, bool vectors) const {
   if (launcher_.dry()) return;
-  if (tuning("LA_BATCHED", 0)) {
-    const auto query = [](auto... arguments) {
-      return WOOTZ_SOLVER(XsyevBatched_bufferSize)(arguments..., 1);
-    };
-    const auto routine = [](auto... arguments) {
-      return WOOTZ_SOLVER(XsyevBatched)(arguments..., 1);
-    };
-    return call(launcher_, info(), query, routine, mode(vectors), kLower, n, element_.type, a, n,
-                element_.real().type, values, element_.type);
-  }
-  call(launcher_, info(), WOOTZ_SOLVER(Xsyevd_bufferSize), WOOTZ_SOLVER(Xsyevd), mode(vectors),
-       kLower, n, element_.type, a, n, element_.real().type, values, element_.type);
+  const auto with = [&](auto query, auto routine) {
+    call(launcher_, info(), query, routine, mode(vectors), kLower, n, element_.type, a, n,
+         element_.real().type, values, element_.type);
+  };
+  if (count_ == 1) return with(WOOTZ_SOLVER(Xsyevd_bufferSize), WOOTZ_SOLVER(Xsyevd));
+  with([&](auto... leading) { return WOOTZ_SOLVER(XsyevBatched_bufferSize)(leading..., count_); },
+       [&](auto... leading) { return WOOTZ_SOLVER(XsyevBatched)(leading..., count_); });
 }
 
 void Solver::eig(int64_t n, void* a, void* values, void* vectors) const {
@@ -223,11 +208,15 @@ void Solver::multiply(const Product& product) const {
   const cuDoubleComplex doubles[] = {{alpha, 0}, {beta, 0}};
   const cuComplex singles[] = {{static_cast<float>(alpha), 0}, {static_cast<float>(beta), 0}};
   const bool single = element_.real().type == CUDA_R_32F;
-  const auto scalar = [&](int i) { return single ? static_cast<const void*>(singles + i) : doubles + i; };
-  expect(gemm(blas->handle, CUBLAS_OP_N, adjoint ? CUBLAS_OP_C : CUBLAS_OP_N, narrow(n), narrow(m),
-              narrow(k), scalar(0), b.data, type, narrow(b.down), a.data, type, narrow(a.down),
-              scalar(1), c.data, type, narrow(c.down),
-              single ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT));
+  const auto scalar = [&](int i) {
+    return single ? static_cast<const void*>(singles + i) : doubles + i;
+  };
+  const bool by_rows = a.across == 1;
+  const cublasOperation_t form = adjoint ? CUBLAS_OP_C : by_rows ? CUBLAS_OP_N : CUBLAS_OP_T;
+  expect(gemm(blas->handle, CUBLAS_OP_N, form, narrow(n), narrow(m), narrow(k), scalar(0), b.data,
+              type, narrow(b.down), a.data, type, narrow(by_rows ? a.down : a.across), scalar(1),
+              c.data, type, narrow(c.down), single ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F,
+              CUBLAS_GEMM_DEFAULT));
 }
 
 }  // namespace wootz::cuda::factoring

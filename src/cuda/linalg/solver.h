@@ -9,9 +9,10 @@ namespace wootz::cuda::factoring {
 /// stream. They do nothing in a dry run. A bare pointer is a dense column-major matrix.
 class Solver {
  public:
-  Solver(Launcher& launcher, const Element& element);
+  /// Only `eigh` takes a `count` of matrices, one after the other.
+  Solver(Launcher& launcher, const Element& element, int64_t count = 1);
 
-  /// In device memory: the last routine's status, as LAPACK defines it.
+  /// In device memory: the last routine's status for each matrix, as LAPACK defines it.
   void* info() const { return info_.data(); }
 
   /// Of the lower triangle.
@@ -24,8 +25,8 @@ class Solver {
     bool upper;
     bool unit = false;  ///< Whether the diagonal stands for ones.
   };
-  /// Solves in place for a row-major `x`.
-  void substitute(const Triangle& a, int64_t n, void* x, int64_t sides) const;
+  /// Solves in place for a vector.
+  void substitute(const Triangle& a, int64_t n, void* x) const;
 
   /// Leaves R and the reflections.
   void qr(int64_t m, int64_t n, void* a, void* taus) const;
@@ -40,7 +41,8 @@ class Solver {
   void svd(int64_t m, int64_t n, void* a, void* values, void* u, void* v, bool vectors,
            bool thin) const;
 
-  /// c = alpha a b + beta c, for row-major matrices, or with the `adjoint` of the a that is given.
+  /// c = alpha a b + beta c, for row-major matrices. `a` may instead be column-major, or
+  /// stand for its `adjoint`.
   struct Product {
     int64_t m;
     int64_t n;
@@ -57,6 +59,7 @@ class Solver {
  private:
   Launcher& launcher_;
   Element element_;
+  int64_t count_;
   Memory info_;
 };
 

@@ -12,6 +12,9 @@ namespace {
 // A thread takes a matrix by itself if it is this small, and the batch repays a kernel of its own.
 constexpr int64_t kTinySide = 8;
 constexpr int64_t kTinyCount = 128;
+// Or up to this side, if the batch keeps every multiprocessor busy.
+constexpr int64_t kSmallSide = 16;
+constexpr int64_t kSmallCount = 8192;
 constexpr int64_t kTinyBlockBytes = 48 << 10;
 // What the kernels declare, beside the workspace.
 constexpr int64_t kStaticBytes = 1024;
@@ -19,6 +22,7 @@ constexpr int64_t kStaticBytes = 1024;
 constexpr int64_t kMostElements = 1 << 21;
 constexpr int64_t kMostSlabs = 65535;
 constexpr int kWarp = 32;
+constexpr int64_t kBusyWarps = 32;
 
 struct Method {
   const char* header;
@@ -31,27 +35,27 @@ struct Method {
 Method method_of(Kind kind) {
   switch (kind) {
     case Kind::cholesky:
-      return {"elimination", "cholesky", 0, 128};
+      return {"elimination", "cholesky", 1, 128};
     case Kind::lu:
-      return {"elimination", "lu", 1, 200};
+      return {"elimination", "lu", 1, 100};
     case Kind::determinant:
-      return {"elimination", "determinant<false>", 0, 200};
+      return {"elimination", "determinant<false>", 0, 100};
     case Kind::log_determinant:
-      return {"elimination", "determinant<true>", 0, 200};
+      return {"elimination", "determinant<true>", 0, 100};
     case Kind::inverse:
-      return {"elimination", "solve<false, true>", 0, 200};
+      return {"elimination", "solve<false, true>", 0, 100};
     case Kind::triangular_inverse:
-      return {"elimination", "solve<true, true>", 0, 64};
+      return {"elimination", "solve<true, true>", 0, 48};
     case Kind::solve:
-      return {"elimination", "solve<false, false>", 0, 200};
+      return {"elimination", "solve<false, false>", 0, 100};
     case Kind::triangular_solve:
-      return {"elimination", "solve<true, false>", 0, 64};
+      return {"elimination", "solve<true, false>", 0, 48};
     case Kind::qr:
-      return {"reflections", "qr", 2, 200};
+      return {"reflections", "qr", 2, 100};
     case Kind::svd:
-      return {"spectra", "svd", 2, 128};
+      return {"spectra", "svd", 2, 72};
     case Kind::eigh:
-      return {"spectra", "eigh", 5, 160};
+      return {"spectra", "eigh", 7, 100};
     default:
       return {"schur", "eig", 3, 400};
   }
@@ -96,13 +100,13 @@ int warps_of(const Job& job, int64_t blocks, int64_t shared_bytes) {
   const Launcher::Limits& limits = job.launcher.limits();
   const int64_t lines = std::max(job.order(), job.work.kind == Kind::svd ? 0 : job.m / 8);
   const Kind kind = job.work.kind;
-  const int64_t useful = ceil_div(lines, kind == Kind::svd ? 2 : kind == Kind::eig ? 32 : 4);
+  const int64_t useful = ceil_div(lines, kind == Kind::svd ? 2 : kind == Kind::eig ? 16 : 4);
   const int64_t resident =
       std::min<int64_t>(ceil_div(blocks, limits.multiprocessors),
                         limits.shared_bytes_per_block / (shared_bytes + kStaticBytes));
   const int64_t most = job.element.bytes == 4 ? 32 : 16;
-  const int64_t share = tuning("LA_SHARE", 32) / std::max<int64_t>(resident, 1);
-  return static_cast<int>(std::clamp<int64_t>(std::min(useful, share), 1, tuning("LA_MOST", most)));
+  const int64_t share = kBusyWarps / std::max<int64_t>(resident, 1);
+  return static_cast<int>(std::clamp<int64_t>(std::min(useful, share), 1, most));
 }
 
 std::string source_of(const Job& job, const Method& method, const char* room, int threads,
@@ -140,7 +144,10 @@ Batch batch_of(const Job& job, const Layout& layout, int64_t slab) {
 }
 
 bool run_in_threads(const Job& job, const Method& method) {
-  if (std::max({job.m, job.n, job.sides}) > kTinySide || job.count < kTinyCount) return false;
+  const int64_t side = std::max({job.m, job.n, job.sides});
+  if (side > tuning("LA_SIDE", kSmallSide) ||
+      job.count < (side > kTinySide ? kSmallCount : kTinyCount))
+    return false;
   const Layout layout(job, method, job.sides);
   const int64_t bytes = layout.size * job.element.bytes;
   int threads = 128;
@@ -176,7 +183,9 @@ bool run_in_teams(const Job& job) {
   // A library's time grows about as the order and the count, and a block's as the order's cube.
   const bool fits = layout.size <= capacity;
   const int64_t slowness = fits ? 1 : 3;
-  const int64_t area = fits ? job.order() * job.order() : layout.size;
+  if (!fits && job.work.kind == Kind::eigh) return false;  // cuSOLVER takes the whole batch.
+  const int64_t held = job.work.kind == Kind::svd ? job.order() * job.order() : job.m * job.n;
+  const int64_t area = fits ? held : layout.size;
   const int64_t at_once = std::min<int64_t>(job.count, job.launcher.limits().multiprocessors);
   if (slowness * area > at_once * method.break_even * method.break_even) return false;
 
