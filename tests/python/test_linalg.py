@@ -32,6 +32,13 @@ each_square = pytest.mark.parametrize("shape", SQUARES, ids=str)
 each_shape = pytest.mark.parametrize("shape", [*SQUARES[:-1], (150, 150), *OBLONGS], ids=str)
 
 
+@pytest.fixture
+def gpu(device):
+    if device != mx.gpu:
+        pytest.skip("These sizes are thresholds of the GPU's.")
+    return device
+
+
 @pytest.fixture(params=[(130, 4, 4), (9, 70, 70), None], ids=str)
 def way(request, device):
     """A shape for each way of running: in lanes or threads, in a block, and in the libraries."""

@@ -48,7 +48,7 @@ void launch_panel(Launcher& launcher, const Element& element, const Holding& hol
                   "using namespace wootz::cuda::factoring;\n"
                   "using T = {};\n"
                   "constexpr int kWidth = {}, kBlocks = {}, kRows = {};\n"
-                  "extern \"C\" __global__ void __launch_bounds__({}){} kernel({}) {{ {}; }}\n",
+                  "extern \"C\" __global__ void __launch_bounds__({}, 1){} kernel({}) {{ {}; }}\n",
                   element.name, holding.width, blocks, holding.rows, holding.most_threads,
                   blocks > 1 ? " __cluster_dims__(kBlocks)" : "", parameters, call),
       {dim3(blocks), dim3(threads),

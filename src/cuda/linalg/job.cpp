@@ -66,7 +66,7 @@ void run(Launcher& launcher, const Stage& stage, const RoutineStage& call, const
                    .a = a,
                    .b = b,
                    .output = output};
-  if (!run_in_teams(job)) run_in_libraries(job);
+  if (!run_in_teams(job)) run_large(job);
 }
 
 }  // namespace wootz::cuda

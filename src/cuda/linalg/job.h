@@ -62,10 +62,10 @@ inline std::byte* advance(std::byte* data, int64_t bytes) {
   return data == nullptr ? data : data + bytes;
 }
 
-/// Gives each matrix to a team of threads. Returns false if the libraries suit the job better.
+/// Gives each matrix to a team of threads. Returns false if `run_large` suits the job better.
 bool run_in_teams(const Job& job);
 
-/// Gives the matrices to cuSOLVER and cuBLAS, one at a time.
-void run_in_libraries(const Job& job);
+/// Gives the whole GPU to one matrix after another.
+void run_large(const Job& job);
 
 }  // namespace wootz::cuda::factoring

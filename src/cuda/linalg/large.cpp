@@ -90,7 +90,7 @@ class Large {
     const Strided output = result(0, n_, n_);
     const Strided a = upper ? a_.transposed() : a_;
     const Matrix spare = scratch(upper ? 0 : n_, n_);
-    const Strided factor = upper ? output.transposed() : spare;
+    const Strided factor = upper ? output.transposed() : Strided(spare);
     move({a, factor, n_, n_, Part::lower});
     solver_.cholesky(n_, factor.data);
     glue_.call("check_definite", &element_, 1, solver_.info(), a, factor, n_, job_.fault(), index_);
@@ -278,7 +278,7 @@ class Large {
 
 }  // namespace
 
-void run_in_libraries(const Job& job) {
+void run_large(const Job& job) {
   // cuSOLVER's workspace is several times its batch, so it gets a bounded part at a time.
   constexpr int64_t kBatchElements = 1 << 24;
   const int64_t step = job.work.kind == Kind::eigh ? ceil_div(kBatchElements, job.m * job.n) : 1;

@@ -114,7 +114,7 @@ std::string source_of(const Job& job, const Method& method, const char* room, in
   return fmt::format(
       "#include \"cuda/device/factor_{}.cuh\"\n"
       "using namespace wootz::cuda::factoring;\n"
-      "extern \"C\" __global__ void __launch_bounds__({}) kernel(Batch batch) {{\n"
+      "extern \"C\" __global__ void __launch_bounds__({}, 1) kernel(Batch batch) {{\n"
       "  {}{}(Team<{}, Room::{}>(batch));\n"
       "}}\n",
       method.header, threads, constants, method.function, job.element.name, room);
