@@ -303,7 +303,9 @@ def test_long_batches(gpu, shape):
     x = definite(shape, dtype)
     assert_near(la.cholesky(from_numpy(x)), np.linalg.cholesky(wide(x)), dtype)
     assert_near(la.inv(from_numpy(x)), np.linalg.inv(wide(x)), dtype)
-    test_qr(gpu, shape, dtype)
+    q, r = la.qr(from_numpy(x))
+    assert_orthonormal(q, dtype)
+    assert_near(wide(q) @ np.triu(r), x, dtype)
     check_eigh(x)
 
 
