@@ -10,8 +10,6 @@ namespace {
 
 constexpr uint32_t kMoves = ~0U;
 
-// A chain attends to the traffic after this many elements.
-constexpr int64_t kPiece = 512;
 constexpr int64_t kExpCost = 5;
 
 bool is_half(Dtype dtype) { return dtype == float16 || dtype == bfloat16; }
@@ -283,17 +281,6 @@ Chain::Chain(const Program& program, const LinkSet& set, const Layout& layout) :
   const Linker linker(*this, program, layout);
   cost_ =
       std::ssize(links_) + kExpCost * std::ranges::count(program.code, Op::Exp, &Instruction::op);
-}
-
-int64_t Chain::run(std::byte* const* addresses, int64_t count, Traffic* traffic) const {
-  count &= ~(block() - 1);
-  const int64_t piece = traffic == nullptr ? count : kPiece;
-  for (int64_t begin = 0; begin < count; begin += piece) {
-    const int64_t end = std::min(count, begin + piece);
-    if (traffic != nullptr) traffic->advance((end - begin) * cost_);
-    set_.run(links_.data(), addresses, begin, end);
-  }
-  return count;
 }
 
 }  // namespace wootz::cpu

@@ -28,12 +28,19 @@ class Chain {
 
   Chain(const Program& program, const LinkSet& set, const Layout& layout);
 
-  /// Runs the whole blocks of `count` elements, and returns how many elements that is.
-  int64_t run(std::byte* const* addresses, int64_t count, Traffic* traffic) const;
-
-  /// Runs the block that ends at element `count`.
-  void run_last(std::byte* const* addresses, int64_t count) const {
-    set_.run(links_.data(), addresses, count - block(), count);
+  /// Runs `count` elements, at least a block. Unless the blocks are whole, the last overlaps the one
+  /// before, so no output may be an input then.
+  void run(std::byte* const* addresses, int64_t count, Traffic* traffic) const {
+    constexpr int64_t kPiece = 512;  // The elements between two turns of the traffic.
+    int64_t done = 0;
+    if (traffic != nullptr) {
+      for (; count - done >= 2 * kPiece; done += kPiece) {
+        traffic->advance(kPiece * cost_);
+        set_.run(links_.data(), addresses, done, done + kPiece);
+      }
+      traffic->advance((count - done) * cost_);
+    }
+    set_.run(links_.data(), addresses, done, count);
   }
 
   int64_t block() const { return static_cast<int64_t>(set_.block); }

@@ -135,7 +135,8 @@ void Interpreter::run_steps(int64_t count) {
 
 void Interpreter::store_tile() {
   std::byte* const* outputs = &addresses_[program_.values.size()];
-  const int64_t done = chain_ ? chain_->run(addresses_.data(), place_.count, traffic_) : 0;
+  const int64_t done = chain_ ? place_.count & -chain_->block() : 0;
+  if (chain_ && done > 0) chain_->run(addresses_.data(), done, traffic_);
   for (size_t i = 0; done > 0 && i < program_.results.size(); ++i) {
     const TileProgram::Transfer& result = program_.results[i];
     if ((staged_ >> i & 1) == 0) continue;

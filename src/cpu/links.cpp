@@ -164,7 +164,7 @@ struct Links<T, std::index_sequence<j...> > {
 
   static void run(const Link* links, std::byte* const* addresses, uint32_t first, uint32_t last) {
     for (size_t element = first; element < last; element += kBlock) {
-      code(links)(links, {addresses, element}, Part<j>(hn::Zero(Tag<T>()))...);
+      code(links)(links, {addresses, std::min(element, last - kBlock)}, Part<j>(hn::Zero(Tag<T>()))...);
     }
   }
 

@@ -57,7 +57,7 @@ Sweep::Runner::Runner(const Sweep& sweep, Traffic* traffic) : sweep_(sweep), tra
   const auto add = [&](const Operand& operand, size_t address) {
     const int64_t pitch =
         rank > 1 ? operand.strides[rank - 2] * static_cast<int64_t>(size_of(operand.dtype)) : 0;
-    streams_.push_back({&operand, operand.data, nullptr, pitch, static_cast<int>(address), 0});
+    streams_.push_back({&operand, operand.data, nullptr, pitch, static_cast<int>(address), size_of(operand.dtype) == 2 && is_uniform(operand)});
   };
   for (const Operand& input : loop.inputs) add(input, 0);
   for (const auto& [op, dtype, args] : sweep.program_.code) {
@@ -98,7 +98,7 @@ void Sweep::Runner::store_range(int64_t begin, int64_t end) {
 void Sweep::Runner::run_line(int64_t count) {
   for (Stream& each : streams_) {
     std::byte* address = std::exchange(each.line, each.line + each.pitch);
-    if (size_of(each.operand->dtype) == 2 && is_uniform(*each.operand)) {
+    if (each.widens) {
       each.widened = widen(each.operand->dtype, address);
       address = reinterpret_cast<std::byte*>(&each.widened);
     }
@@ -106,9 +106,7 @@ void Sweep::Runner::run_line(int64_t count) {
   }
   const Chain& chain = sweep_.chain_;
   if (count < chain.block()) return run_padded(count);
-  if (chain.run(addresses_.data(), count, traffic_) == count) return;
-  if (traffic_ != nullptr) traffic_->advance((count & (chain.block() - 1)) * chain.cost());
-  chain.run_last(addresses_.data(), count);
+  chain.run(addresses_.data(), count, traffic_);
 }
 
 void Sweep::Runner::run_padded(int64_t count) {
@@ -125,7 +123,7 @@ void Sweep::Runner::run_padded(int64_t count) {
     }
     pad(blocks[i], Chain::kBlockBytes, memory, count * size_of(operand.dtype));
   }
-  sweep_.chain_.run_last(addresses_.data(), sweep_.chain_.block());
+  sweep_.chain_.run(addresses_.data(), sweep_.chain_.block(), nullptr);
   for (size_t i = inputs; i < streams_.size(); ++i) {
     std::memcpy(outputs[i - inputs], blocks[i], count * size_of(streams_[i].operand->dtype));
   }
