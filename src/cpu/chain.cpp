@@ -10,7 +10,7 @@ namespace {
 
 constexpr uint32_t kMoves = ~0U;
 
-constexpr int64_t kExpCost = 5;
+constexpr int64_t kFunctionCost = 5;  // Beyond that of a link.
 
 bool is_half(Dtype dtype) { return dtype == float16 || dtype == bfloat16; }
 
@@ -164,8 +164,26 @@ class Chain::Linker {
     return {layout_.first_spill + value.spill};
   }
 
-  Link binary(const Instruction& instruction, bool second, uint16_t other) {
-    Link link;
+  Link& add(Link::Code code, Link::Operand read = {}) {
+    Link& link = links_.emplace_back();
+    link.code = code;
+    link.operand = read;
+    return link;
+  }
+
+  // Adds a link that takes `value` in the accumulator.
+  Link& append(uint16_t value, Link::Code code, Link::Operand read = {}) {
+    if (held_ != value && uniform(value)) add(set_.load[1], operand(value));
+    Link& link = add(code, read);
+    if (held_ != value && !uniform(value)) link.source = operand(value);
+    return link;
+  }
+
+  void binary(const Instruction& instruction, uint16_t x, uint16_t y) {
+    const bool second =
+        values_[x].affine || (!values_[y].affine && (held_ == y || (held_ != x && uniform(x))));
+    Link& link = append(second ? y : x, nullptr);
+    uint16_t other = second ? x : y;
     Link::Form form = uniform(other) ? Link::uniform : Link::plain;
     if (values_[other].affine) {
       const Affine affine = as_affine(program_, other).value_or(Affine());
@@ -177,50 +195,41 @@ class Chain::Linker {
     link.operand = operand(other);
     if (instruction.op != Op::Select) {
       link.code = set_.binary[static_cast<int>(instruction.op)][second][form];
-      return link;
+      return;
     }
     const uint16_t condition = instruction.args[0];
     const Op test = program_.code[condition].op;
     if (test == Op::Load) {
       link.code = set_.select_by_bools[second][form];
       link.tested[0] = operand(condition);
-      return link;
+      return;
     }
     const uint16_t last = argument(condition, info(test).arity - 1);
     link.code = set_.select[static_cast<int>(test)][uniform(last)][second][form];
     link.tested[0] = operand(argument(condition, 0));
     link.tested[1] = operand(last);
-    return link;
-  }
-
-  // Appends a link that takes `value` in the accumulator.
-  void append(uint16_t value, Link next) {
-    if (held_ != value && uniform(value)) {
-      links_.push_back({set_.load[1], operand(value)});
-    } else if (held_ != value) {
-      next.source = operand(value);
-    }
-    links_.push_back(next);
   }
 
   void compute(int i) {
     const Instruction& instruction = program_.code[i];
     const auto& [op, dtype, args] = instruction;
     const int arity = info(op).arity;
-    if (op == Op::Load) return links_.push_back({half(dtype).load, {i, kMoves}});
-    if (op == Op::Cast) {
-      if (half(dtype).prepare == nullptr) return append(argument(i, 0), {half(dtype).round});
-      append(argument(i, 0), {half(dtype).prepare});
-    } else if (arity == 1) {
-      append(argument(i, 0), {set_.unary[static_cast<int>(op)]});
-    } else {
-      const uint16_t x = argument(i, arity - 2);
-      const uint16_t y = argument(i, arity - 1);
-      const bool second =
-          values_[x].affine || (!values_[y].affine && (held_ == y || (held_ != x && uniform(x))));
-      append(second ? y : x, binary(instruction, second, second ? x : y));
+    if (op == Op::Load) {
+      add(half(dtype).load, {i, kMoves});
+      return;
     }
-    if (is_half(dtype) && values_[i].reads > 0) links_.push_back({half(dtype).round});
+    if (op == Op::Cast && half(dtype).prepare == nullptr) {
+      append(argument(i, 0), half(dtype).round);
+      return;
+    }
+    if (op == Op::Cast) {
+      append(argument(i, 0), half(dtype).prepare);
+    } else if (arity == 1) {
+      append(argument(i, 0), set_.unary[static_cast<int>(op)]);
+    } else {
+      binary(instruction, argument(i, arity - 2), argument(i, arity - 1));
+    }
+    if (is_half(dtype) && values_[i].reads > 0) add(half(dtype).round);
   }
 
   void store(size_t result) {
@@ -229,14 +238,14 @@ class Chain::Linker {
     const Link::Operand output{layout_.outputs[result], kMoves};
     const bool streams = (layout_.streamed >> result & 1) != 0;
     if (is_half(dtype)) {
-      append(value, {half(dtype).store, output});
+      append(value, half(dtype).store, output);
     } else {
       const bool has_sink = !streams && held_ == value && links_.back().sink.address >= 0;
       if (held_ != value || has_sink) {
-        links_.push_back({set_.load[uniform(value) ? 1 : 0], operand(value)});
+        add(set_.load[uniform(value) ? 1 : 0], operand(value));
       }
       if (streams) {
-        links_.push_back({set_.stream, output});
+        add(set_.stream, output);
       } else {
         links_.back().sink = output;
       }
@@ -250,7 +259,7 @@ class Chain::Linker {
     for (int i = 0; i < std::ssize(program_.code); ++i) {
       const auto& [op, dtype, args] = program_.code[i];
       if (op == Op::Load && size_of(dtype) >= 4 && (layout_.prefetched >> args[0] & 1) != 0) {
-        links_.push_back({set_.prefetch, operand(i)});
+        add(set_.prefetch, operand(i));
       }
     }
     for (int i = 0; i < std::ssize(program_.code); ++i) {
@@ -264,7 +273,7 @@ class Chain::Linker {
     }
     // Last, since an output may be the memory of an input.
     for (size_t i = program_.results.size(); i-- > 0;) store(i);
-    links_.push_back({set_.end});
+    add(set_.end);
   }
 
   Chain& chain_;
@@ -279,8 +288,10 @@ class Chain::Linker {
 
 Chain::Chain(const Program& program, const LinkSet& set, const Layout& layout) : set_(set) {
   const Linker linker(*this, program, layout);
-  cost_ =
-      std::ssize(links_) + kExpCost * std::ranges::count(program.code, Op::Exp, &Instruction::op);
+  const auto is_function = [](const Instruction& each) {
+    return each.op == Op::Exp || each.op == Op::Log;
+  };
+  cost_ = std::ssize(links_) + kFunctionCost * std::ranges::count_if(program.code, is_function);
 }
 
 }  // namespace wootz::cpu

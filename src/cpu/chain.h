@@ -28,8 +28,8 @@ class Chain {
 
   Chain(const Program& program, const LinkSet& set, const Layout& layout);
 
-  /// Runs `count` elements, at least a block. Unless the blocks are whole, the last overlaps the one
-  /// before, so no output may be an input then.
+  /// Runs `count` elements, at least a block. Unless the blocks are whole, the last overlaps the
+  /// one before, so no output may be an input then.
   void run(std::byte* const* addresses, int64_t count, Traffic* traffic) const {
     constexpr int64_t kPiece = 512;  // The elements between two turns of the traffic.
     int64_t done = 0;

@@ -164,7 +164,8 @@ struct Links<T, std::index_sequence<j...> > {
 
   static void run(const Link* links, std::byte* const* addresses, uint32_t first, uint32_t last) {
     for (size_t element = first; element < last; element += kBlock) {
-      code(links)(links, {addresses, std::min(element, last - kBlock)}, Part<j>(hn::Zero(Tag<T>()))...);
+      code(links)(links, {addresses, std::min(element, last - kBlock)},
+                  Part<j>(hn::Zero(Tag<T>()))...);
     }
   }
 
@@ -181,7 +182,7 @@ struct Links<T, std::index_sequence<j...> > {
   template <class Formula>
   static void add(LinkSet& set, int op) {
     if constexpr (kIs<Formula, Abs, Negative, Sign, Square, Reciprocal, Sqrt, Rsqrt, Floor, Ceil,
-                      Trunc, Rint, Exp>) {
+                      Trunc, Rint, Exp, Log>) {
       set.unary[op] = erased(unary<Formula>);
     } else if constexpr (kIs<Formula, Add, Subtract, Multiply, Divide, Maximum, Minimum>) {
       add_binary<Arithmetic<Formula> >(set.binary[op]);

@@ -38,7 +38,8 @@ struct LinkSet {
   using Binary = Link::Code[2][Link::kForms];
 
   size_t block;  ///< In elements.
-  /// Runs the links on each block from element `begin`. The last ends at `end`, even if it overlaps.
+  /// Runs the links on each block from element `begin`. The last ends at `end`, even if it
+  /// overlaps.
   void (*run)(const Link* links, std::byte* const* addresses, uint32_t begin, uint32_t end);
 
   Link::Code load[2];                ///< By whether the operand is uniform.

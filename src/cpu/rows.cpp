@@ -44,8 +44,8 @@ struct Schedule {
   const RowStage& work;
   const int64_t rows;
   const int64_t length;
-  int64_t block;  // In rows.
-  int64_t grain;  // The rows of a task.
+  int64_t block = 0;  // In rows.
+  int64_t grain = 0;  // The rows of a task.
   std::vector<Lowered> passes;
   SmallVector<int, 4> dense_inputs;  // Those that are worth fetching ahead.
   int writes = 0;
@@ -53,6 +53,7 @@ struct Schedule {
   int64_t segments = 1;  // The most that a fold cuts a row into.
 
  private:
+  void divide_rows();
   bool is_read(int value) const;
   void note_dense_inputs(const Pass& pass);
 };
@@ -83,8 +84,10 @@ Schedule::Schedule(const Stage& stage, const RowStage& work)
       for (int j = 0; around && j < std::ssize(pass.outputs); ++j) {
         around = !is_read(pass.first_value + j);
       }
-      if (around)
-        lowered.first_write = std::exchange(writes, writes + static_cast<int>(pass.outputs.size()));
+      if (around) {
+        lowered.first_write = writes;
+        writes += static_cast<int>(pass.outputs.size());
+      }
       map = &lowered.map.emplace(
           Loop{pass.shape, pass.inputs, pass.outputs, true, pass.per_row ? 1 : length},
           pass.program);
@@ -94,7 +97,10 @@ Schedule::Schedule(const Stage& stage, const RowStage& work)
     maps = true;
   }
   if (!maps || rows * length <= kMinFetched || length > kMaxLookahead) dense_inputs.clear();
+  divide_rows();
+}
 
+void Schedule::divide_rows() {
   const int64_t least = writes > 0 ? kStreamingTask : kTaskWork / cost;
   const int64_t tasks =
       std::bit_floor<uint64_t>(std::clamp<int64_t>(rows * length / least, 1, kMaxTasks));
@@ -102,7 +108,7 @@ Schedule::Schedule(const Stage& stage, const RowStage& work)
   const bool reads_again = cost > Traffic::kLoopCost;
   // A power of two, so that blocks start on cache lines and narrow passes have no tails.
   block = std::bit_floor<uint64_t>(std::max<int64_t>(1, (reads_again ? 1 : 4) * kBlock / length));
-  grain = grain > 4 * block ? ceil_div(grain, block) * block : grain;
+  if (grain > 4 * block) grain = ceil_div(grain, block) * block;
   block = std::min(block, grain);
 }
 
@@ -124,7 +130,7 @@ void Schedule::note_dense_inputs(const Pass& pass) {
   }
 }
 
-// One thread's interpreters, and its block of each value that is not stored.
+// One thread's runners, and its block of each value that is not stored.
 class Worker {
  public:
   explicit Worker(const Schedule& schedule)
@@ -139,19 +145,21 @@ class Worker {
       const Pass& pass = schedule.work.passes[i];
       const Schedule::Lowered& lowered = schedule.passes[i];
       Traffic* traffic = busy && !pass.per_row ? &traffic_ : nullptr;
-      if (lowered.terms)
-        connect(passes_[i].terms.emplace(*lowered.terms, traffic), pass, Source::input);
-      if (lowered.map) connect(passes_[i].map.emplace(*lowered.map, traffic), pass, Source::input);
-      if (lowered.map && lowered.first_write >= 0) {
-        passes_[i].piece = ceil_div(kBlock, lowered.map->block()) * lowered.map->block();
+      Runner& runner = passes_[i];
+      if (lowered.terms) {
+        connect(runner.terms.emplace(*lowered.terms, traffic), pass, Source::input);
+      } else if (lowered.map) {
+        connect(runner.map.emplace(*lowered.map, traffic), pass, Source::input);
+        const int64_t unit = lowered.map->block();
+        if (lowered.first_write >= 0) runner.piece = ceil_div(kBlock, unit) * unit;
       }
-      for (int value = pass.first_value; value < pass.first_value + std::ssize(pass.outputs);
-           ++value) {
-        const RowStage::Value& each = schedule.work.values[value];
+      for (const Operand& output : pass.outputs) {
+        const int value = static_cast<int>(offsets_.size());
+        const int64_t pieces = 2 * runner.piece * static_cast<int64_t>(size_of(output.dtype));
         offsets_.push_back(bytes);
-        bytes += lines(each.output < 0
+        bytes += lines(schedule.work.values[value].output < 0
                            ? schedule.block * schedule.row_bytes(value)
-                           : 2 * passes_[i].piece * static_cast<int64_t>(size_of(each.dtype)));
+                           : pieces);
       }
     }
     scratch_ = allocate_host(bytes);
@@ -225,8 +233,9 @@ class Worker {
       const auto room = [&](int i) {
         return scratch_.data() + offsets_[pass.first_value + i] + start * size(i);
       };
-      for (int i = 0; i < std::ssize(pass.outputs); ++i)
+      for (int i = 0; i < std::ssize(pass.outputs); ++i) {
         runner.set_output(i, room(i) - at * size(i));
+      }
       runner.store_range(at, at + count);
       for (int i = 0; i < std::ssize(pass.outputs); ++i) {
         traffic_.write(schedule_.passes[index].first_write + i,

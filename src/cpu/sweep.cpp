@@ -1,6 +1,8 @@
 #include "cpu/sweep.h"
 
+#include <bit>
 #include <cstring>
+#include <utility>
 
 #include "cpu/tail.h"
 #include "scalar/apply.h"
@@ -55,9 +57,13 @@ Sweep::Runner::Runner(const Sweep& sweep, Traffic* traffic) : sweep_(sweep), tra
   const Loop& loop = sweep.loop_;
   const size_t rank = loop.shape.size();
   const auto add = [&](const Operand& operand, size_t address) {
-    const int64_t pitch =
-        rank > 1 ? operand.strides[rank - 2] * static_cast<int64_t>(size_of(operand.dtype)) : 0;
-    streams_.push_back({&operand, operand.data, nullptr, pitch, static_cast<int>(address), size_of(operand.dtype) == 2 && is_uniform(operand)});
+    const auto size = static_cast<int64_t>(size_of(operand.dtype));
+    Stream& stream = streams_.emplace_back();
+    stream.operand = &operand;
+    stream.data = operand.data;
+    stream.pitch = rank > 1 ? operand.strides[rank - 2] * size : 0;
+    stream.address = static_cast<int>(address);
+    stream.widens = size == 2 && is_uniform(operand);
   };
   for (const Operand& input : loop.inputs) add(input, 0);
   for (const auto& [op, dtype, args] : sweep.program_.code) {

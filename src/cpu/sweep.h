@@ -38,7 +38,7 @@ class Sweep {
       std::byte* line;  // Where it is now.
       int64_t pitch;    // Bytes to the next line.
       int address;
-      bool widens;  // If it is one value of a 16-bit float,
+      bool widens;    // If it is one value of a 16-bit float,
       float widened;  // which the chain reads from here.
     };
 

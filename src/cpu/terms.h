@@ -54,7 +54,7 @@ class Terms {
   Folds folds_;
   int64_t length_;
   int64_t segment_ = kBatch;
-  int64_t count_ = 0;
+  int64_t count_ = 0;  // Of all the terms, if they are computed.
   std::byte* data_ = nullptr;
   // Norms and variances sum squares, of values or of their distances from one value for each row.
   // The fold computes those as it reads.

@@ -10,6 +10,8 @@ inline constexpr int64_t kTileBytes = 4096;
 
 /// Beyond this, a stage's operands are unlikely to stay in the last cache.
 inline constexpr int64_t kCachedBytes = 24 << 20;
+
+/// Whether the distinct bytes of a loop's operands are more than that.
 bool exceeds_cache(const Loop& loop);
 
 /// The bytes between the rows of a panel: an odd number of cache lines, so that they use every set.

@@ -97,18 +97,18 @@ uint16_t Fuser::append(const Node& map) {
   if (op == Op::Position) {
     return push_input(op, {{}, 0, row_major_strides(map.shape), map.dtype}, map.shape);
   }
-  Instruction instruction{op, map.dtype, {}};
+  int args[3] = {};
   for (size_t i = 0; i < map.inputs.size(); ++i) {
-    instruction.args[i] = value_of(*map.inputs[i].node());
+    args[i] = value_of(*map.inputs[i].node());
   }
-  return push(instruction);
+  return push(op, map.dtype, args[0], args[1], args[2]);
 }
 
 uint16_t Fuser::value_of(const Node& node) {
   if (is_immediate(node)) {
     const auto index = static_cast<uint16_t>(program().constants.size());
     program().constants.push_back(node.as<Constant>()->bits);
-    return push({Op::Constant, node.dtype, {index}});
+    return push(Op::Constant, node.dtype, index);
   }
   Graph::Entry& entry = graph_[node];
   if (entry.inlined) {
@@ -126,16 +126,17 @@ uint16_t Fuser::value_of(const Node& node) {
   return entry.value;
 }
 
-uint16_t Fuser::push(Instruction instruction) {
-  program().code.push_back(instruction);
+uint16_t Fuser::push(Op op, Dtype dtype, int a, int b, int c) {
+  program().code.emplace_back() = {
+      op, dtype, {static_cast<uint16_t>(a), static_cast<uint16_t>(b), static_cast<uint16_t>(c)}};
   return program().code.size() - 1;
 }
 
 uint16_t Fuser::push_input(Op op, Operand input, const Shape& shape) {
-  const Instruction instruction{op, input.dtype, {static_cast<uint16_t>(stage().inputs.size())}};
+  const uint16_t value = push(op, input.dtype, static_cast<int>(stage().inputs.size()));
   input.strides = broadcast_strides(shape, input.strides, stage().shape.size());
   stage().inputs.push_back(std::move(input));
-  return push(instruction);
+  return value;
 }
 
 // Outputs follow their inputs' memory order when they can: `a.T + b.T` then streams through memory.

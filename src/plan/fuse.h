@@ -36,7 +36,7 @@ class Fuser {
   size_t most_inputs(const Node& map);
   uint16_t append(const Node& map);
   uint16_t value_of(const Node& node);
-  uint16_t push(Instruction instruction);
+  uint16_t push(Op op, Dtype dtype, int a, int b = 0, int c = 0);
   uint16_t push_input(Op op, Operand input, const Shape& shape);
   void store_live_values();
   Stage& stage() { return stages_.back(); }

@@ -84,12 +84,11 @@ void Graph::collect(Node* output) {
       continue;
     }
     const int slot = static_cast<int>(entries_.size());
-    const bool pending = !node->buffer;
-    entries_.push_back({.node = node,
-                        .pending = pending,
-                        .map = pending && node->size > 0 && node->as<Map>() != nullptr,
-                        .group = slot,
-                        .unit = slot});
+    Entry& entry = entries_.emplace_back();
+    entry.node = node;
+    entry.pending = !node->buffer;
+    entry.map = entry.pending && node->size > 0 && node->as<Map>() != nullptr;
+    entry.group = entry.unit = slot;
     node->slot = slot;
     stack_.pop_back();
   }
