@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/folds.cpp"
@@ -129,12 +130,12 @@ class Loops {
     };
     V total = terms.get(in);
     size_t i = kWidth;
-    for (; i + 8 * kWidth <= length; i += 8 * kWidth) {
-      total = L::combine(total, L::combine(four(in + i), four(in + i + 4 * kWidth)));
-    }
     if (i + 4 * kWidth <= length) {
-      total = L::combine(total, four(in + i));
-      i += 4 * kWidth;
+      V other = four(in + i);  // Two totals take turns.
+      for (i += 4 * kWidth; i + 4 * kWidth <= length; i += 4 * kWidth) {
+        total = std::exchange(other, L::combine(total, four(in + i)));
+      }
+      total = L::combine(total, other);
     }
     for (; i + kWidth <= length; i += kWidth) total = L::combine(total, terms.get(in + i));
     return total;

@@ -4,7 +4,10 @@
 #include <cstring>
 #include <utility>
 
+#include "core/shape.h"
+#include "core/threads.h"
 #include "cpu/tail.h"
+#include "cpu/tile_program.h"
 #include "scalar/apply.h"
 
 namespace wootz::cpu {
@@ -23,6 +26,17 @@ Chain::Layout layout_of(const Loop& loop, const Program& program, bool prefetch)
   return layout;
 }
 
+// Where much of a line would be computed twice, tiles are faster, if the loop is large enough to
+// pay for them and they can run a chain.
+bool suits_lines(const Loop& loop, const Program& program, int64_t block) {
+  constexpr int64_t kMinTiled = 1 << 16;
+  const int64_t length = loop.shape.back();
+  if (loop.shape.size() == 1) return true;
+  if (length < block) return false;
+  return 3 * ceil_div(length, block) * block <= 4 * length ||
+         extent_product(loop.shape, 0, loop.shape.size()) < kMinTiled || !chains_in_tiles(program);
+}
+
 float widen(Dtype dtype, const void* value) {
   return dtype == float16 ? scalar::cast<float>(*static_cast<const float16_t*>(value))
                           : scalar::cast<float>(*static_cast<const bfloat16_t*>(value));
@@ -36,7 +50,7 @@ const LinkSet* Sweep::links_of(const Loop& loop, const Program& program) {
   };
   if (!std::ranges::all_of(loop.inputs, lies_well)) return nullptr;
   const LinkSet* set = Chain::links_of(program);
-  if (set == nullptr || (loop.shape.size() > 1 && std::cmp_less(loop.shape.back(), set->block)))
+  if (set == nullptr || !suits_lines(loop, program, static_cast<int64_t>(set->block)))
     return nullptr;
   return Chain::takes(program, layout_of(loop, program, false)) ? set : nullptr;
 }

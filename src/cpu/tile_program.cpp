@@ -26,26 +26,29 @@ bool suits_chain(const Loop& loop, const Program& program) {
   const int64_t ops = std::max<int64_t>(1, std::ranges::count_if(program.code, is_op));
   const int64_t elements = extent_product(loop.shape, 0, loop.shape.size());
   if (elements < std::max(kMinChainElements, kMinChainWork / ops / ops)) return false;
-  // Steps are faster for 16-bit floats, and for a call into the C library.
-  const auto suits_steps = [](const Instruction& each) {
-    return size_of(each.dtype) == 2 || each.op == Op::Log;
-  };
-  return std::ranges::none_of(program.code, suits_steps) && Chain::links_of(program) != nullptr;
+  return chains_in_tiles(program);
 }
 
 // A chain keeps no intermediate tiles, so it takes longer ones, and the longest if it copies no
-// input. What happens between tiles queues behind the stores to memory. In ranges, its
-// copies share the first cache with other passes' values.
+// input. What happens between tiles queues behind the stores to memory.
 int64_t tile_bytes(const Loop& loop, bool plain) {
   const auto stays = [&](const Operand& input) {
     return is_row_major(loop.shape, input.strides) ||
            std::ranges::all_of(input.strides, [](int64_t stride) { return stride == 0; });
   };
   if (!plain) return kTileBytes;
-  return (std::ranges::all_of(loop.inputs, stays) ? 16 : loop.in_ranges ? 2 : 4) * kTileBytes;
+  return (loop.in_ranges || std::ranges::all_of(loop.inputs, stays) ? 16 : 4) * kTileBytes;
 }
 
 }  // namespace
+
+// Steps are faster for 16-bit floats, and for a call into the C library.
+bool chains_in_tiles(const Program& program) {
+  const auto suits_steps = [](const Instruction& each) {
+    return size_of(each.dtype) == 2 || each.op == Op::Log;
+  };
+  return std::ranges::none_of(program.code, suits_steps) && Chain::links_of(program) != nullptr;
+}
 
 bool exceeds_cache(const Loop& loop) {
   int64_t total = 0;

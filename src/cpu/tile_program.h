@@ -14,6 +14,9 @@ inline constexpr int64_t kCachedBytes = 24 << 20;
 /// Whether the distinct bytes of a loop's operands are more than that.
 bool exceeds_cache(const Loop& loop);
 
+/// Whether a program runs as a chain, given enough tiles.
+bool chains_in_tiles(const Program& program);
+
 /// The bytes between the rows of a panel: an odd number of cache lines, so that they use every set.
 constexpr size_t panel_pitch(size_t tile_bytes) { return ((tile_bytes + 63) / 64 | 1) * 64; }
 

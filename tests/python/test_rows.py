@@ -114,11 +114,22 @@ def test_updates_beside_a_row_stage(device):
 
 
 def test_outputs_too_large_for_the_cache(device):
-    for shape in [(3_301, 1_024), (3_301, 1_001), (140_001, 24)]:
+    for shape in [(3_301, 1_024), (3_301, 1_001), (140_001, 24), (83, 40_001)]:
         x, scale = operands(shape)
         peak = evaluated(x.max(-1, keepdims=True))
         result = (x - x.max(-1, keepdims=True)) * scale
         assert_same(result, (to_numpy(x) - to_numpy(peak)) * to_numpy(scale))
+
+
+def test_outputs_of_two_sizes_too_large_for_the_cache(cpu):
+    def program(xp, x, scale):
+        gaps = x - x.max(-1, keepdims=True)
+        return [gaps * scale, (gaps + scale).astype(xp.float16)]
+
+    inputs = operands((4_001, 701))
+    results = evaluated(program(mx, *inputs))
+    for ours, theirs in zip(results, program(np, *map(to_numpy, inputs)), strict=True):
+        assert_same(ours, theirs)
 
 
 # On both sides of each length at which a GPU's threads share a row in another way.
@@ -237,7 +248,7 @@ def test_sums_of_squares_keep_their_bits(device, dtype):
 
 
 def random_chain(seed, finish):
-    """Cheap ops and casts between floats, on rows that are longer or shorter than a chain's block."""
+    """Cheap ops and casts between floats, on rows longer or shorter than a chain's block."""
     pick, rng = random.Random(seed), np.random.default_rng(seed)
     shape = pick.choice([(31,), (128,), (1, 700), (5, 129), (3, 4, 300), (40, 70), (2, 8_200)])
     dtypes = pick.choice([[mx.bfloat16], [mx.float16], [mx.float32, mx.bfloat16, mx.float16]])
@@ -252,15 +263,16 @@ def random_chain(seed, finish):
     values = [finish(x - finish(x.max(-1, keepdims=True)))]
     for _ in range(pick.randint(1, 9)):
         a, b = pick.choice(values[-2:]), pick.choice(values + others)
-        op = pick.choice([mx.add, mx.subtract, mx.multiply, mx.divide, mx.minimum])
-        steps = [
-            lambda: op(a, b),  # noqa: B023
-            lambda: op(b, a),  # noqa: B023
-            lambda: mx.where(finish(a < b), a, b),  # noqa: B023
-            lambda: pick.choice([mx.exp, mx.abs, mx.square])(a),  # noqa: B023
-            lambda: a.astype(pick.choice([mx.float32, *dtypes])),  # noqa: B023
-        ]
-        values.append(finish(pick.choice(steps)()))
+        if (kind := pick.randrange(5)) < 2:
+            op = pick.choice([mx.add, mx.subtract, mx.multiply, mx.divide, mx.minimum])
+            result = op(a, b) if kind == 0 else op(b, a)
+        elif kind == 2:
+            result = mx.where(finish(a < b), a, b)
+        elif kind == 3:
+            result = pick.choice([mx.exp, mx.log, mx.abs, mx.square])(a)
+        else:
+            result = a.astype(pick.choice([mx.float32, *dtypes]))
+        values.append(finish(result))
     kept = [a for a in values[:-1] if pick.random() < 0.2]
     return [*kept, finish(values[-1].sum(-1)) if seed % 2 else values[-1]]
 
