@@ -24,7 +24,7 @@ int64_t lanes_for(int64_t columns, int split) {
 
 }  // namespace
 
-void by_dots(Launcher& launcher, const Problem& problem) {
+void by_dots(Launcher& launcher, const Problem& problem, const int* spoiled) {
   const int64_t outputs = problem.outputs();
   const bool wide = !problem.fits_int() || outputs >= 1 << 30;
   const auto divisor = [&](int64_t extent) { return Divisor(extent, wide); };
@@ -34,12 +34,14 @@ void by_dots(Launcher& launcher, const Problem& problem) {
   const int64_t wanted = std::max<int64_t>(problem.channels / length, kBusyThreads / outputs);
   const auto lanes = static_cast<int64_t>(
       std::bit_floor<uint64_t>(std::clamp<int64_t>(std::min(wanted, terms / 2), 1, 32)));
-  const int64_t parts = std::clamp<int64_t>(
-      std::min(4 * kBusyThreads / lanes / outputs, terms / lanes / 32), 1, 1024);
+  const int64_t parts =
+      std::clamp<int64_t>(std::min(4 * kBusyThreads / lanes / outputs, terms / lanes / 32), 1,
+                          spoiled != nullptr ? 1 : 1024);
   Dots arguments{.geometry = problem,
                  .all_filters = divisor(problem.groups * problem.filters),
                  .filters = divisor(problem.filters),
                  .vectors = divisor(problem.channels / length),
+                 .spoiled = spoiled,
                  .terms_per_part = ceil_div(terms, parts),
                  .log_lanes = std::countr_zero<uint64_t>(lanes),
                  .flip = problem.flip};
@@ -48,7 +50,8 @@ void by_dots(Launcher& launcher, const Problem& problem) {
     arguments.taps[i] = divisor(problem.axes[i].taps);
     arguments.spreads[i] = divisor(problem.axes[i].spread);
   }
-  const dim3 blocks(std::min<int64_t>(ceil_div(outputs, kThreads / lanes), 1 << 22));
+  const dim3 blocks(
+      std::min<int64_t>(ceil_div(outputs, kThreads / lanes), 2 * kBusyThreads / kThreads));
   launch(launcher, problem,
          {"dots",
           "Dots",
@@ -72,7 +75,8 @@ void by_signal(Launcher& launcher, const Problem& problem) {
 
 bool by_strips(Launcher& launcher, const Problem& problem) {
   const bool depthwise = problem.channels == 1 && problem.filters == 1;
-  const int length = problem.vector_of(depthwise ? problem.groups : problem.channels);
+  const int length =
+      knob("C_LENGTH", problem.vector_of(depthwise ? problem.groups : problem.channels));
   int filters = depthwise ? length : problem.dtype == float64 ? 4 : knob("C_FILTERS", 4);
   while (!depthwise && problem.filters % filters != 0) --filters;
   const int64_t vectors = depthwise ? 1 : problem.channels / length;
@@ -128,7 +132,8 @@ bool by_strips(Launcher& launcher, const Problem& problem) {
                       width, slides ? stride : 1, problem.phased()),
           {dim3(ceil_div(threads, kThreads), problem.phases()), dim3(kThreads)},
           &arguments,
-          &packed.operand});
+          &packed.operand,
+          knob("C_SRES", 0)});
   return true;
 }
 

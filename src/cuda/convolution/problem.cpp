@@ -30,7 +30,9 @@ bool Problem::fits_int() const {
     if (reach >= kLimit) return false;
     input_pixels *= static_cast<double>(axis.size);
   }
-  return std::max({input_pixels, 1.0 * pixels(), 1.0 * groups * filters * depth()}) < kLimit;
+  const double widest_pixel = 4.0 * groups * std::max(channels, filters);
+  return std::max({widest_pixel, input_pixels, 1.0 * pixels(), 1.0 * groups * filters * depth()}) <
+         kLimit;
 }
 
 int Problem::vector_of(int64_t count) const {

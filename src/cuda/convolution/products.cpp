@@ -40,7 +40,7 @@ struct Layout {
     parts = slices < 16
                 ? 1
                 : std::max<int64_t>(
-                      1, std::min(kBusyBlocks * (slices > 4096 ? 2 : 1) / blocks, slices / 4));
+                      1, std::min(kBusyBlocks * (slices > 4096 ? 3 : 1) / blocks, slices / 4));
     const double waves = blocks < 8 * kBusyBlocks
                              ? static_cast<double>(ceil_div(blocks * parts, kBusyBlocks))
                              : static_cast<double>(blocks) / kBusyBlocks;
@@ -69,15 +69,13 @@ Layout best_layout(const Problem& problem) {
 
 }  // namespace
 
-bool by_products(Launcher& launcher, const Problem& problem, int* spoiled) {
-  Layout layout = best_layout(problem);
-  if (spoiled != nullptr) layout.parts = 1;
+bool by_products(Launcher& launcher, const Problem& problem) {
+  const Layout layout = best_layout(problem);
   const Tile& tile = layout.tile;
   const int length = problem.vector_of(problem.channels);
   // `by_dots` spends about this many instructions on a vector of terms.
   const double dots = 48.0 * problem.outputs() * problem.depth() / length;
-  if (spoiled == nullptr && (layout.time * kBusyBlocks > dots || layout.blocks > INT32_MAX))
-    return false;
+  if (layout.time * kBusyBlocks > dots || layout.blocks > INT32_MAX) return false;
 
   const int64_t pitch = ceil_div(problem.filters, 4) * 4;
   const int64_t row = problem.channels * pitch;
@@ -95,8 +93,7 @@ bool by_products(Launcher& launcher, const Problem& problem, int* spoiled) {
                      .groups = narrow(problem.groups),
                      .phases = narrow(problem.phases()),
                      .channels = narrow(problem.channels),
-                     .pitch = static_cast<int>(pitch),
-                     .spoiled = spoiled};
+                     .pitch = static_cast<int>(pitch)};
   for (int i = 0; i < kAxes; ++i) {
     arguments.places[i] = narrow(problem.places(i));
     arguments.taps[i] = narrow(problem.axes[i].taps);
@@ -104,24 +101,17 @@ bool by_products(Launcher& launcher, const Problem& problem, int* spoiled) {
   }
   arguments.slices_per_part = static_cast<int>(ceil_div(deepest, kSlice * layout.parts));
 
-  const size_t slice_bytes =
-      (tile.pixels() * (kSlice + 4) + tile.filters() * kSlice) * size_of(problem.sum_dtype());
-  const auto bytes = [&](int stages) {
-    return tile.pixels() * 5 * sizeof(int) + stages * slice_bytes;
-  };
-  const int resident =
-      knob("C_RESIDENT", tile.rows * tile.columns > 64 || problem.dtype == float64 ? 2 : 3);
-  const int stages =
-      knob("C_STAGES", resident * bytes(3) <= launcher.limits().shared_bytes_per_block ? 3 : 2);
+  const size_t bytes = tile.pixels() * 5 * sizeof(int) + 2 * (tile.pixels() + 8 + tile.filters()) *
+                                                             kSlice * size_of(problem.sum_dtype());
   launch(launcher, problem,
          {"products",
           "Products",
-          fmt::format("{}, {}, {}, {}, {}, {}, {}", length, tile.rows, tile.columns, tile.lanes,
-                      stages, problem.phased(), knob("C_UNROLL", 4)),
-          {dim3(layout.blocks), dim3(kThreads), bytes(stages)},
+          fmt::format("{}, {}, {}, {}, {}", length, tile.rows, tile.columns, tile.lanes,
+                      problem.phased()),
+          {dim3(layout.blocks), dim3(kThreads), bytes},
           &arguments,
           &packed.operand,
-          resident},
+          knob("C_RESIDENT", tile.rows * tile.columns > 64 || problem.dtype == float64 ? 2 : 3)},
          layout.parts);
   return true;
 }

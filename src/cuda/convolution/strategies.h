@@ -6,8 +6,9 @@
 // first takes a problem that does not fit an int.
 namespace wootz::cuda::convolution {
 
-/// Any problem, but slowly: nothing is reused.
-void by_dots(Launcher& launcher, const Problem& problem);
+/// Any problem, but slowly: nothing is reused. Given `spoiled`, a flag on the device, it only
+/// replaces the outputs that are not finite, and only if the flag is set.
+void by_dots(Launcher& launcher, const Problem& problem, const int* spoiled = nullptr);
 
 /// One filter over signals of one channel, with no stride or dilation.
 void by_signal(Launcher& launcher, const Problem& problem);
@@ -16,8 +17,7 @@ void by_signal(Launcher& launcher, const Problem& problem);
 bool by_strips(Launcher& launcher, const Problem& problem);
 
 /// An implicit matrix product. Declines where its tiles would be nearly empty.
-/// Given `spoiled`, a flag on the device, it never declines and runs only if the flag is set.
-bool by_products(Launcher& launcher, const Problem& problem, int* spoiled = nullptr);
+bool by_products(Launcher& launcher, const Problem& problem);
 
 /// Products with up to half the multiplications, for large float32 layers of stride 1.
 bool by_winograd(Launcher& launcher, const Problem& problem);

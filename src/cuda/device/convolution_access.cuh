@@ -9,8 +9,10 @@ namespace wootz::cuda::convolution {
 template <class T>
 using Sum = scalar::Wide<T>;
 
+constexpr int alignment_of(int bytes) { return bytes % 16 == 0 ? 16 : bytes & -bytes; }
+
 template <class T, int length>
-struct alignas(sizeof(T) * length < 16 ? sizeof(T) * (length & -length) : 16) Vector {
+struct alignas(alignment_of(sizeof(T) * length)) Vector {
   T& operator[](int i) { return values[i]; }
   const T& operator[](int i) const { return values[i]; }
   T values[length];
@@ -35,20 +37,26 @@ __forceinline__ void store(T* to, const S* sums) {
   *reinterpret_cast<Vector<T, length>*>(to) = rounded;
 }
 
-/// Starts a copy to shared memory, of zeros unless `wanted`. It may skip the L1 cache unless it
-/// is `reread`.
-template <int length, bool reread = true, class T>
+/// `from + count * pitch`, in one instruction.
+template <class T>
+__forceinline__ T* advance(T* from, int count, int pitch) {
+  return (T*)((const char*)from + 1ULL * unsigned(count) * unsigned(pitch * sizeof(T)));
+}
+
+/// Starts a copy to shared memory, of zeros unless `wanted`.
+template <int length, class T>
 __forceinline__ void start_copy(Sum<T>* to, const T* from, bool wanted) {
 #if __CUDA_ARCH__ >= 800
   if constexpr (!scalar::kIsHalf<T>) {
     constexpr int kBytes = length * sizeof(T);
     const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
-    if constexpr (reread || kBytes < 16) {
-      asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(from),
-                   "n"(kBytes), "r"(wanted ? kBytes : 0));
-    } else {
+    const int read = wanted ? kBytes : 0;
+    if constexpr (kBytes == 16) {
       asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
-                   "r"(wanted ? 16 : 0));
+                   "r"(read));
+    } else {
+      asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(from),
+                   "n"(kBytes), "r"(read));
     }
     return;
   }
@@ -56,17 +64,10 @@ __forceinline__ void start_copy(Sum<T>* to, const T* from, bool wanted) {
   *reinterpret_cast<Vector<Sum<T>, length>*>(to) = load<length>(from, wanted);
 }
 
-__forceinline__ void close_batch_of_copies() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.commit_group;");
-#endif
-}
-
-/// Waits for all of the block's copies but the last `pending` batches.
-template <int pending>
+/// Waits for the whole block, and for its copies.
 __forceinline__ void await_copies() {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");
+  asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
   __syncthreads();
 }

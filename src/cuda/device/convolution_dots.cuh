@@ -7,6 +7,7 @@ namespace wootz::cuda::convolution {
 /// The definition, with up to a warp for each output. It reads `length` channels at a time.
 template <class Index, int length, class T, class Out>
 __forceinline__ void dots(const Dots& p, const T* x, const T* w, Out* y) {
+  if (p.spoiled != nullptr && *p.spoiled == 0) return;
   const Geometry& g = p.geometry;
   const int lanes = 1 << p.log_lanes;
   const Index terms = Index(g.taps() * p.vectors.extent);
@@ -15,6 +16,7 @@ __forceinline__ void dots(const Dots& p, const T* x, const T* w, Out* y) {
   const Index per_block = kThreads >> p.log_lanes;
   for (Index output = blockIdx.x * per_block + (threadIdx.x >> p.log_lanes);
        output < Index(g.outputs()); output += gridDim.x * per_block) {
+    if (p.spoiled != nullptr && load<1>(y + output)[0] * 0 == 0) continue;
     Index image = output;
     const Index filter = take(image, p.all_filters);
     Index origin[kAxes];

@@ -40,6 +40,8 @@ struct Geometry {
 struct Dots {
   Geometry geometry;
   Divisor all_filters, filters, outputs[kAxes], vectors, taps[kAxes], spreads[kAxes];
+  const int*
+      spoiled;  ///< If given, only outputs that are not finite are computed, and only if it is set.
   long long terms_per_part;  ///< In vectors.
   int log_lanes;             ///< Of the threads that share a sum.
   bool flip;
@@ -69,15 +71,15 @@ struct Products {
   Divisor filter_tiles, groups, phases, places[kAxes], taps[kAxes], channels;
   int pitch;  ///< Of a group's rows in the packed weight.
   int slices_per_part;
-  /// Winograd's kernel sets this if a result is not finite. The plain one then runs only if it is.
-  int* spoiled;
 };
 
 inline constexpr int kPoints = 6;
 inline constexpr int kWinogradThreads = 64 * kPoints;
-/// The last axis's places are tiles, and its taps are chunks. There is one group and one part.
+/// The last axis's places are tiles, and its taps are chunks. There is one group.
 struct Winograd : Products {
   Divisor dilation;  ///< Of the last axis of a phase.
+  Divisor slices;
+  int* spoiled;  ///< Set if a result is not finite.
   bool flip;
 };
 

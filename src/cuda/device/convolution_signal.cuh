@@ -34,8 +34,7 @@ __forceinline__ void signal(const Signal& p, const T* x, const T* w, Out* y) {
     for (int i = thread; i < count; i += kThreads) {
       start_copy<1>(weights + i, w + (p.flip ? axis.taps - 1 - held - i : held + i), true);
     }
-    close_batch_of_copies();
-    await_copies<0>();
+    await_copies();
 
     const auto slide = [&](int tap, int taps) {
       const auto a = load<kRun + kStep>(window + thread * kRun + tap);

@@ -27,50 +27,57 @@ __forceinline__ void transform_input(const float (&d)[kPoints], float (&v)[kPoin
   v[5] = fmaf(2, d[1] + d[5], fmaf(3, d[2] - d[4], -4 * d[3]));
 }
 
-/// Writes [phases, filter tiles, slices, points, slice, filters], padded with zeros.
+/// Writes [phases, filter tiles, slices, points, slice, filters], padded with zeros. A thread takes
+/// four channels.
 template <int width, int slice, int filters, bool phased>
-__forceinline__ void transform_weight(const Winograd& p, const float* w, float* u) {
+__forceinline__ void transform_weight(const Winograd& p, const float* w, float* u, int threads) {
   constexpr int kFactors[kPoints] = {15, 5, 5, 1, -1, 15};
+  constexpr int kAcross = slice / 4;
   const Geometry& g = p.geometry;
-  const int item = blockIdx.x % (slice * filters / kThreads) * kThreads + threadIdx.x;
-  const int block = blockIdx.x / (slice * filters / kThreads);
-  if (blockIdx.x == 0 && threadIdx.x == 0) *p.spoiled = 0;
-  int rest = block / p.slices_per_part;
-  const int filter = take(rest, p.filter_tiles) * filters + item % filters;
-  const int term = block % p.slices_per_part * slice + item / filters;
+  const int thread = blockIdx.x * kThreads + threadIdx.x;
+  if (thread == 0) *p.spoiled = 0;
+  if (thread >= threads) return;
+  const int block = thread / (kAcross * filters);
+  const int column = thread / kAcross % filters;
+  int rest = block;
+  const int term = take(rest, p.slices) * slice + thread % kAcross * 4;
+  const int filter = take(rest, p.filter_tiles) * filters + column;
   Phase phase[kAxes];
   find_phase<phased>(g, rest, phase);
   const Terms terms = terms_of<phased>(p, phase, width);
   int tap[kAxes];
-  const int channel = terms.locate(term, tap);
+  w += filter * g.depth() + terms.locate(term, tap);
   const int line = phase[0].tap(tap[0]) * int(g.axes[1].taps) + phase[1].tap(tap[1]);
 
-  double sums[kPoints] = {};
+  Vector<float, 4> taps[width];
 #pragma unroll
   for (int i = 0; i < width; ++i) {
-    if (term >= terms.count || filter >= g.filters || tap[2] * width + i >= phase[2].taps) break;
-    const long long at = line * g.axes[2].taps + phase[2].tap(tap[2] * width + i);
-    const double value =
-        w[filter * g.depth() + (p.flip ? g.taps() - 1 - at : at) * g.channels + channel];
-#pragma unroll
-    for (int k = 0; k < kPoints; ++k) sums[k] += value * (power(k, i, width) * kFactors[k]);
+    const int t = tap[2] * width + i;
+    const long long at = line * g.axes[2].taps + phase[2].tap(t);
+    taps[i] = load<4>(w + (p.flip ? g.taps() - 1 - at : at) * g.channels,
+                      term < terms.count && filter < g.filters && t < phase[2].taps);
   }
+  u += (1LL * block * kPoints * slice + term % slice) * filters + column;
 #pragma unroll
   for (int k = 0; k < kPoints; ++k) {
-    u[(1LL * block * kPoints + k) * (slice * filters) + item] = static_cast<float>(sums[k]);
+#pragma unroll
+    for (int c = 0; c < 4; ++c) {
+      float sum = 0;
+#pragma unroll
+      for (int i = 0; i < width; ++i) sum = fmaf(power(k, i, width) * kFactors[k], taps[i][c], sum);
+      u[(k * slice + c) * filters] = sum;
+    }
   }
 }
 
-/// Two warps make each point's product, as in `products`. The next slice's input waits in
-/// registers meanwhile.
-template <int width, int slice, int columns, int lanes, bool phased, int unroll>
+/// Two warps make each point's product, as in `products`. The input is transformed on its way from
+/// registers to shared memory.
+template <int width, int slice, int rows, int columns, int lanes, bool phased>
 __forceinline__ void winograd(const Winograd& p, const float* x, const float* u, float* y) {
   constexpr int kRun = kPoints + 1 - width;
-  constexpr int kRows = 8;
-  constexpr int kRowStep = kWinogradThreads / kPoints / lanes;
-  constexpr int kTiles = kRows * kRowStep;
+  constexpr int kTeam = kWinogradThreads / kPoints;
+  constexpr int kTiles = rows * kTeam / lanes;
   constexpr int kFilters = columns * lanes;
-  constexpr int kPitch = slice + 4;
   constexpr int kWeights = kPoints * slice * kFilters;
   constexpr int kAcross = slice / 4;
   static_assert(kTiles * kAcross <= kWinogradThreads);
@@ -78,8 +85,8 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
     int2 targets[kTiles];  // A tile's first pixel, and how much of its line is left from there.
     union {
       struct {
-        float inputs[kPoints][kTiles][kPitch];
-        float weights[kWeights];
+        Left<float, slice, kTiles, 4> inputs[kPoints];
+        float weights[kPoints][slice][kFilters];
       } stages[2];
       float sums[kPoints][kTiles][kFilters];
     };
@@ -88,70 +95,69 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
   Shared& shared = *reinterpret_cast<Shared*>(memory);
 
   const Geometry& g = p.geometry;
-  const int thread = threadIdx.x;
+  const unsigned thread = threadIdx.x;
   int image = blockIdx.x;
   const int filter_tile = take(image, p.filter_tiles);
   const int number = phased ? take(image, p.phases) : 0;
   Phase phase[kAxes];
   find_phase<phased>(g, number, phase);
   const Terms terms = terms_of<phased>(p, phase, width);
-  const int slices = (terms.count + slice - 1) / slice;
-  u += (number * p.filter_tiles.extent + filter_tile) * p.slices_per_part * kWeights;
+  const int first = blockIdx.y * p.slices_per_part;
+  const int end = min(first + p.slices_per_part, (terms.count + slice - 1) / slice);
+  u += (number * p.filter_tiles.extent + filter_tile) * p.slices.extent * kWeights + thread * 4;
 
   // A tile's outputs are as far apart as the taps.
-  const bool loads = thread < kTiles * kAcross;
+  const bool loads = kTiles * kAcross == kWinogradThreads || thread < kTiles * kAcross;
   const int tile = thread / kAcross;
   const int apart = phase[2].dilation;
-  int place[kAxes], origin[kAxes];
+  int place[kAxes];
   image = image * kTiles + tile;
 #pragma unroll
   for (int i = kLast; i >= 0; --i) place[i] = take(image, p.places[i]);
   const int residue = take(place[2], p.dilation);
   place[2] = place[2] * kRun * apart + residue;
-  bool wanted = image < int(g.batch);
-  unsigned source = image, target = image;
-#pragma unroll
-  for (int i = 0; i < kAxes; ++i) {
-    origin[i] = phase[i].start + place[i] * phase[i].stride;
-    wanted &= phase[i].output(place[i]) < int(g.axes[i].outputs);
-    source = source * int(g.axes[i].size) + origin[i];
-    target = target * int(g.axes[i].outputs) + phase[i].output(place[i]);
-  }
-  if (!wanted) origin[0] = 1 << 30;
+  const Patch patch(g, phase, image, place);
   if (loads && thread % kAcross == 0) {
-    shared.targets[tile] = {int(target),
-                            wanted ? int(g.axes[2].outputs) - phase[2].output(place[2]) : 0};
+    shared.targets[tile] = {int(patch.target),
+                            patch.wanted ? int(g.axes[2].outputs) - phase[2].output(place[2]) : 0};
   }
 
+  // The pixels that a thread reads change only with the tap.
+  int channel = int(g.channels);
+  const float* source = x;
+  unsigned present = 0;  // A bit for each pixel.
   Vector<float, 4> held[kPoints];
   const auto fetch = [&](int at) {
     if (loads) {
-      const int term = at * slice + thread % kAcross * 4;
-      int tap[kAxes];
-      const float* const from = x + terms.locate(term, tap);
-      tap[2] *= width;
-      unsigned shift = 0;
+      channel += slice;
+      source += slice;
+      if (channel >= int(g.channels)) {
+        const int term = at * slice + thread % kAcross * 4;
+        int tap[kAxes];
+        channel = terms.locate(term, tap);
+        tap[2] *= width;
+        source = x + channel + 1LL * int(patch.source + reach(g, phase, tap)) * int(g.channels);
+        const bool in_line = (term < terms.count) & inside(patch.at[0] + tap[0], g.axes[0].size) &
+                             inside(patch.at[1] + tap[1], g.axes[1].size);
+        present = 0;
 #pragma unroll
-      for (int i = 0; i < kAxes; ++i) {
-        tap[i] *= phase[i].dilation;
-        shift = shift * int(g.axes[i].size) + tap[i];
+        for (int k = 0; k < kPoints; ++k) {
+          present |= inside(patch.at[2] + tap[2] + k * apart, g.axes[2].size) << k;
+        }
+        if (!in_line) present = 0;
       }
-      const bool present = (term < terms.count) & inside(origin[0] + tap[0], g.axes[0].size) &
-                           inside(origin[1] + tap[1], g.axes[1].size);
-      const int size = present ? int(g.axes[2].size) : 0;
 #pragma unroll
       for (int k = 0; k < kPoints; ++k) {
-        held[k] = load<4>(from + 1ULL * (source + shift + k * apart) * unsigned(g.channels),
-                          inside(origin[2] + tap[2] + k * apart, size));
+        held[k] = load<4>(advance(source, k * apart, int(g.channels)), present >> k & 1);
       }
     }
-    const float* const from = u + 1LL * at * kWeights + thread * 4;
+    const float* const from = advance(u, at, kWeights);
+    float* const to = shared.stages[at & 1].weights[0][0] + thread * 4;
 #pragma unroll
     for (int i = 0; i < kWeights; i += kWinogradThreads * 4) {
       if (i + kWinogradThreads * 4 > kWeights && i + thread * 4 >= kWeights) break;
-      start_copy<4, false>(shared.stages[at & 1].weights + i + thread * 4, from + i, true);
+      start_copy<4>(to + i, from + i, true);
     }
-    close_batch_of_copies();
   };
   const auto publish = [&](int at) {
     if (!loads) return;
@@ -163,35 +169,31 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
       for (int k = 0; k < kPoints; ++k) held[k][c] = v[k];
     }
 #pragma unroll
-    for (int k = 0; k < kPoints; ++k) {
-      store<4>(&shared.stages[at & 1].inputs[k][tile][thread % kAcross * 4], held[k].values);
-    }
+    for (int k = 0; k < kPoints; ++k)
+      shared.stages[at & 1].inputs[k].write(tile, thread % kAcross, held[k]);
   };
 
-  const int point = thread / (kRowStep * lanes);
-  const int my_row = thread / lanes % kRowStep;
-  const int my_filter = thread % lanes * 4;
-  float sums[kRows][columns] = {};
-  if (slices > 0) fetch(0);
+  const int point = thread / kTeam;
+  Share<float, rows, columns, kTeam / lanes, lanes> share(thread % kTeam);
+  if (first < end) fetch(first);
 #pragma unroll 1
-  for (int at = 0; at < slices; ++at) {
+  for (int at = first; at < end; ++at) {
     publish(at);
-    await_copies<0>();
-    if (at + 1 < slices) fetch(at + 1);
-    const auto& stage = shared.stages[at & 1];
-    multiply<slice, kRowStep * kPitch, lanes, unroll>(
-        sums, stage.inputs[point][my_row], stage.weights + point * slice * kFilters + my_filter);
+    await_copies();
+    if (at + 1 < end) fetch(at + 1);
+    share.add(shared.stages[at & 1].inputs[point], shared.stages[at & 1].weights[point]);
   }
   __syncthreads();
 #pragma unroll
-  for (int i = 0; i < kRows; ++i) {
+  for (int i = 0; i < rows; ++i) {
 #pragma unroll
     for (int j = 0; j < columns; j += 4) {
-      store<4>(&shared.sums[point][my_row + i * kRowStep][my_filter + j * lanes], &sums[i][j]);
+      store<4>(&shared.sums[point][share.row(i)][share.column(j)], share.four(i, j).values);
     }
   }
   __syncthreads();
 
+  y += blockIdx.y * g.outputs() + filter_tile * kFilters;
   const int step = apart * phase[2].period;
   float poison = 0;  // NaN once a result is not finite.
   for (int item = thread; item < kTiles * kFilters / 4; item += kWinogradThreads) {
@@ -217,8 +219,7 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
         results[c] = fmaf(fmaf(-kScale, rough, sum), 1 / kScale, rough);
         poison = fmaf(sum, 0, poison);
       }
-      store<4>(y + 1LL * (line.x + i * step) * int(g.filters) + (filter_tile * kFilters + filter),
-               results);
+      store<4>(advance(y + filter, line.x + i * step, int(g.filters)), results);
     }
   }
   if (poison != 0) *p.spoiled = 1;
