@@ -24,9 +24,9 @@ struct Tile {
 };
 
 // Doubles fit only the last two.
-constexpr Tile kTiles[] = {{8, 16, 8, 1.0},  {8, 16, 4, 1.03}, {8, 12, 8, 1.04},
-                           {8, 12, 4, 1.07}, {8, 8, 8, 1.1},   {8, 8, 4, 1.15},
-                           {8, 4, 4, 1.6},   {4, 8, 8, 1.4},   {4, 4, 8, 1.8}};
+constexpr Tile kTiles[] = {{8, 16, 8, 1.0}, {8, 16, 4, 1.04}, {8, 12, 8, 1.02}, {8, 12, 4, 1.1},
+                           {8, 8, 8, 1.05}, {8, 8, 4, 1.25},  {8, 4, 4, 1.8},   {4, 12, 4, 1.3},
+                           {4, 8, 4, 1.4},  {4, 8, 8, 1.25},  {4, 4, 8, 1.7}};
 
 // The work of one tile shape: its blocks, the parts that each sum is cut into, and a time in
 // multiply-adds of one block.
@@ -111,7 +111,10 @@ bool by_products(Launcher& launcher, const Problem& problem) {
           {dim3(layout.blocks), dim3(kThreads), bytes},
           &arguments,
           &packed.operand,
-          knob("C_RESIDENT", tile.rows * tile.columns > 64 || problem.dtype == float64 ? 2 : 3)},
+          knob("C_RESIDENT", tile.rows * tile.columns > 96 || tile.pixels() * tile.columns > 2048 ||
+                                     problem.dtype == float64
+                                 ? 2
+                                 : 3)},
          layout.parts);
   return true;
 }

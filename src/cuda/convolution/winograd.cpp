@@ -26,14 +26,15 @@ struct Block {
   int64_t tiles() const { return rows * kWinogradThreads / kPoints / lanes; }
   int64_t filters() const { return int64_t{columns} * lanes; }
   size_t shared_bytes() const {
-    const int64_t stages = 2 * (tiles() + 16 + filters()) * slice;
-    return (2 * tiles() + kPoints * std::max(stages, tiles() * filters())) * sizeof(float);
+    const int64_t factors = (3 * tiles() + 2 * filters()) * slice + 256;
+    return (2 * tiles() + kPoints * std::max(factors, tiles() * filters())) * sizeof(float);
   }
 };
 
-constexpr Block kBlocks[] = {{16, 8, 8, 8, 1.05}, {16, 8, 12, 8, 1},   {16, 12, 8, 8, 1.06},
-                             {8, 8, 8, 4, 1.4},   {8, 12, 8, 4, 1.41}, {8, 8, 12, 4, 1.25},
-                             {8, 8, 4, 4, 2.2},   {8, 12, 4, 4, 2.21}};
+constexpr Block kBlocks[] = {{16, 8, 8, 8, 1.1},   {16, 8, 12, 8, 1.03}, {16, 8, 16, 8, 1},
+                             {16, 12, 8, 8, 1.11}, {8, 8, 8, 4, 1.4},    {8, 8, 12, 4, 1.25},
+                             {8, 8, 4, 4, 2.2},    {16, 4, 8, 4, 1.41},  {16, 4, 12, 4, 1.26},
+                             {8, 4, 8, 2, 2.21},   {8, 4, 8, 8, 1.41},   {8, 12, 8, 4, 1.41}};
 
 }  // namespace
 
@@ -112,7 +113,7 @@ bool by_winograd(Launcher& launcher, const Problem& problem) {
           {dim3(blocks), dim3(kWinogradThreads), block.shared_bytes()},
           &arguments,
           &weight.operand,
-          1},
+          block.rows == 4 ? 2 : 1},
          parts);
   // The transforms would turn an infinity into NaN, and pass either to outputs that do not read it.
   by_dots(launcher, problem, arguments.spoiled);

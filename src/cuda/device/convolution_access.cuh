@@ -43,15 +43,16 @@ __forceinline__ T* advance(T* from, int count, int pitch) {
   return (T*)((const char*)from + 1ULL * unsigned(count) * unsigned(pitch * sizeof(T)));
 }
 
-/// Starts a copy to shared memory, of zeros unless `wanted`.
-template <int length, class T>
+/// Starts a copy to shared memory, of zeros unless `wanted`. It may skip the L1 cache unless
+/// its source is `reread`.
+template <int length, bool reread = false, class T>
 __forceinline__ void start_copy(Sum<T>* to, const T* from, bool wanted) {
 #if __CUDA_ARCH__ >= 800
   if constexpr (!scalar::kIsHalf<T>) {
     constexpr int kBytes = length * sizeof(T);
     const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
     const int read = wanted ? kBytes : 0;
-    if constexpr (kBytes == 16) {
+    if constexpr (kBytes == 16 && !reread) {
       asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
                    "r"(read));
     } else {
@@ -64,12 +65,11 @@ __forceinline__ void start_copy(Sum<T>* to, const T* from, bool wanted) {
   *reinterpret_cast<Vector<Sum<T>, length>*>(to) = load<length>(from, wanted);
 }
 
-/// Waits for the whole block, and for its copies.
+/// Waits for the thread's own copies.
 __forceinline__ void await_copies() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
-  __syncthreads();
 }
 
 __forceinline__ float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }

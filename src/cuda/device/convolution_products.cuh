@@ -223,6 +223,7 @@ __forceinline__ void products(const Products& p, const T* x, const Sum<T>* w, Ou
       shared.inputs[slice & 1].write(i * kDown + thread / kAcross, thread % kAcross, held[i]);
     }
     await_copies();
+    __syncthreads();
     if (slice + 1 < end) fetch(slice + 1);
     share.add(shared.inputs[slice & 1], shared.weights[slice & 1]);
   }

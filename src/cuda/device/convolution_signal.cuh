@@ -35,6 +35,7 @@ __forceinline__ void signal(const Signal& p, const T* x, const T* w, Out* y) {
       start_copy<1>(weights + i, w + (p.flip ? axis.taps - 1 - held - i : held + i), true);
     }
     await_copies();
+    __syncthreads();
 
     const auto slide = [&](int tap, int taps) {
       const auto a = load<kRun + kStep>(window + thread * kRun + tap);

@@ -70,8 +70,8 @@ __forceinline__ void transform_weight(const Winograd& p, const float* w, float* 
   }
 }
 
-/// Two warps make each point's product, as in `products`. The input is transformed on its way from
-/// registers to shared memory.
+/// Two warps make each point's product, as in `products`. A thread transforms the pixels that it
+/// copied.
 template <int width, int slice, int rows, int columns, int lanes, bool phased>
 __forceinline__ void winograd(const Winograd& p, const float* x, const float* u, float* y) {
   constexpr int kRun = kPoints + 1 - width;
@@ -85,9 +85,10 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
     int2 targets[kTiles];  // A tile's first pixel, and how much of its line is left from there.
     union {
       struct {
-        Left<float, slice, kTiles, 4> inputs[kPoints];
-        float weights[kPoints][slice][kFilters];
-      } stages[2];
+        Vector<float, 4> pixels[kPoints][kTiles * kAcross];  // Each thread's own, as they arrive.
+        Left<float, slice, kTiles, 4> inputs[2][kPoints];
+        float weights[2][kPoints][slice][kFilters];
+      } factors;
       float sums[kPoints][kTiles][kFilters];
     };
   };
@@ -126,7 +127,6 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
   int channel = int(g.channels);
   const float* source = x;
   unsigned present = 0;  // A bit for each pixel.
-  Vector<float, 4> held[kPoints];
   const auto fetch = [&](int at) {
     if (loads) {
       channel += slice;
@@ -148,11 +148,12 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
       }
 #pragma unroll
       for (int k = 0; k < kPoints; ++k) {
-        held[k] = load<4>(advance(source, k * apart, int(g.channels)), present >> k & 1);
+        start_copy<4, true>(shared.factors.pixels[k][thread].values,
+                            advance(source, k * apart, int(g.channels)), present >> k & 1);
       }
     }
     const float* const from = advance(u, at, kWeights);
-    float* const to = shared.stages[at & 1].weights[0][0] + thread * 4;
+    float* const to = shared.factors.weights[at & 1][0][0] + thread * 4;
 #pragma unroll
     for (int i = 0; i < kWeights; i += kWinogradThreads * 4) {
       if (i + kWinogradThreads * 4 > kWeights && i + thread * 4 >= kWeights) break;
@@ -161,6 +162,9 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
   };
   const auto publish = [&](int at) {
     if (!loads) return;
+    Vector<float, 4> held[kPoints];
+#pragma unroll
+    for (int k = 0; k < kPoints; ++k) held[k] = load<4>(shared.factors.pixels[k][thread].values);
 #pragma unroll
     for (int c = 0; c < 4; ++c) {
       float v[kPoints];
@@ -170,7 +174,7 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
     }
 #pragma unroll
     for (int k = 0; k < kPoints; ++k)
-      shared.stages[at & 1].inputs[k].write(tile, thread % kAcross, held[k]);
+      shared.factors.inputs[at & 1][k].write(tile, thread % kAcross, held[k]);
   };
 
   const int point = thread / kTeam;
@@ -178,10 +182,11 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
   if (first < end) fetch(first);
 #pragma unroll 1
   for (int at = first; at < end; ++at) {
-    publish(at);
     await_copies();
+    publish(at);
+    __syncthreads();
     if (at + 1 < end) fetch(at + 1);
-    share.add(shared.stages[at & 1].inputs[point], shared.stages[at & 1].weights[point]);
+    share.add(shared.factors.inputs[at & 1][point], shared.factors.weights[at & 1][point]);
   }
   __syncthreads();
 #pragma unroll
@@ -201,6 +206,7 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
     const int filter = item % (kFilters / 4) * 4;
     const int2 line = shared.targets[row];
     if (filter_tile * kFilters + filter >= int(g.filters)) continue;
+    Vector<float, 4> held[kPoints];
 #pragma unroll
     for (int k = 0; k < kPoints; ++k) held[k] = load<4>(&shared.sums[k][row][filter]);
 #pragma unroll
