@@ -10,9 +10,10 @@ namespace wootz::cpu {
 namespace {
 
 // Long blocks spread the fixed cost of a pass, and short ones stay nearer in the cache.
-constexpr int64_t kBlock = 1 << 14;
+constexpr int64_t kBlock = 3 << 12;
 // In Traffic's units. A stage with less work than two tasks stays on one thread.
-constexpr int64_t kTaskWork = 1 << 16;
+constexpr int64_t kTaskWork = 3 << 14;
+constexpr int64_t kFoldCost = 1;  // Like a link, a fold stores nothing.
 // In elements. The last writes of a task overlap with nothing.
 constexpr int64_t kStreamingTask = 1 << 17;
 constexpr int64_t kMaxTasks = 256;
@@ -78,7 +79,7 @@ Schedule::Schedule(const Stage& stage, const RowStage& work)
       map = lowered.terms.emplace(pass.shape, pass.inputs, pass.program, *pass.reduce, length, true)
                 .map();
       segments = std::max(segments, ceil_div(length, lowered.terms->segment()));
-      cost += Traffic::kLoopCost;
+      cost += kFoldCost;
     } else {
       bool around = !pass.per_row && bytes > kCachedBytes;
       for (int j = 0; around && j < std::ssize(pass.outputs); ++j) {
@@ -105,7 +106,7 @@ void Schedule::divide_rows() {
   const int64_t tasks =
       std::bit_floor<uint64_t>(std::clamp<int64_t>(rows * length / least, 1, kMaxTasks));
   grain = ceil_div(rows, tasks);
-  const bool reads_again = cost > Traffic::kLoopCost;
+  const bool reads_again = cost > kFoldCost;
   // A power of two, so that blocks start on cache lines and narrow passes have no tails.
   block = std::bit_floor<uint64_t>(std::max<int64_t>(1, (reads_again ? 1 : 4) * kBlock / length));
   if (grain > 4 * block) grain = ceil_div(grain, block) * block;
@@ -256,7 +257,7 @@ class Worker {
     terms.fold_rows(first_ * segments, end * segments, partials);
     if (segments > 1) lowered.folds().rows(totals, partials, count, segments);
     if (from != to) convert(totals, from, out, to, count);
-    traffic_.advance(count * schedule_.length * Traffic::kLoopCost);
+    traffic_.advance(count * schedule_.length * kFoldCost);
   }
 
   struct Runner {
