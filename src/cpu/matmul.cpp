@@ -178,7 +178,8 @@ void run_gathered(const Stage& stage, const RoutineStage& call, const Gemm& g) {
       std::byte* a = scratch(Scratch::gathered, count * (a_bytes + c_bytes));
       std::byte* c = a + count * a_bytes;
       for (int64_t i = 0; i < count; ++i) {
-        copy_rows(g.dtype, a + i * a_bytes, g.a.moved(left[members[i]]), g.m, g.k);
+        copy_matrix(size_of(g.dtype), {a + i * a_bytes, g.k}, g.a.moved(left[members[i]]), g.m,
+                    g.k);
       }
       item.m *= count;
       item.a = {a, g.k};

@@ -50,6 +50,7 @@ void over_filters(const Sums& sums, std::span<const int64_t> pixels, const int64
       const T* weights = reinterpret_cast<const T*>(job.weights) + filter;
       hn::Vec<decltype(d)> totals[kPixels];
       clear(d, totals);
+      job.upcoming->fetch();
       for (const int64_t run : job.runs) {
         const auto weight = hn::LoadU(d, std::exchange(weights, weights + job.weight_step));
         const int64_t at = run + filter;
@@ -93,6 +94,10 @@ void over_filters_in_lines(const Sums& sums, std::span<const int64_t> pixels,
         const T* start = reinterpret_cast<const T*>(job.input) + pixel + first * step + filter;
         hn::Vec<decltype(d)> totals[kLinePixels];
         clear(d, totals);
+        job.upcoming->fetch();
+        T* output = outputs + first * line.output_step + filter;
+        WOOTZ_EACH(p, kLinePixels)
+        __builtin_prefetch(output + (kLinePixels + p) * line.output_step);
         for (size_t run = 0; run < job.runs.size(); run += line.taps) {
           const T* input = start + job.runs[run];
           int64_t left = line.taps;
@@ -103,7 +108,6 @@ void over_filters_in_lines(const Sums& sums, std::span<const int64_t> pixels,
           if (left == 3) add_taps<3>(totals, input, step, weights, job.weight_step);
           if (left == 2) add_taps<2>(totals, input, step, weights, job.weight_step);
         }
-        T* output = outputs + first * line.output_step + filter;
         WOOTZ_EACH(p, kLinePixels) hn::StoreU(totals[p], d, output + p * line.output_step);
       }
     }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include "cpu/convolution/upcoming.h"
 #include "wootz/dtype.h"
 
 // The vector loops for sums that are not products of large matrices. They are named for what the
@@ -17,6 +18,7 @@ struct Sums {
   int64_t weight_step;
   std::byte* output;
   int64_t filters;
+  Upcoming* upcoming = nullptr;  ///< The loops over filters give it a turn for each tile.
 };
 
 /// A line of `length` pixels. Runs come in groups of `taps`, at least 2, as far apart as the

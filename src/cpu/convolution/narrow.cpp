@@ -6,26 +6,13 @@
 #include "cpu/convolution/loops.h"
 #include "cpu/convolution/strategies.h"
 #include "cpu/convolution/task.h"
-#include "cpu/moves.h"
+#include "cpu/gemm/packing.h"
 
 namespace wootz::cpu::convolution {
 namespace {
 
 constexpr int64_t kWindowBytes = 128 << 10;
 constexpr int64_t kDotFilters = 24;
-
-// `to[j * pitch + i] = from[i * step + j]`, for i < count and j < length.
-void transpose(const Problem& problem, std::byte* to, int64_t pitch, const std::byte* from,
-               int64_t step, int64_t count, int64_t length) {
-  constexpr int64_t kBatch = 128;
-  const int64_t size = problem.lane_size();
-  int64_t offsets[kBatch];
-  for (int64_t i = 0; i < std::min(kBatch, count); ++i) offsets[i] = i * step;
-  for (int64_t i = 0; i < count; i += kBatch) {
-    moves().transpose(size, to + i * size, pitch, from + i * step * size, offsets,
-                      std::min(kBatch, count - i), length);
-  }
-}
 
 // Boxes that are about square have the least halo.
 int64_t square_width(const Problem& problem, int64_t pixels) {
@@ -83,7 +70,9 @@ void sum_box(const Problem& problem, const Box& box, const Index& listed, int64_
                            : space.sums.reserve(volume(box.count) * count * problem.lane_size());
   list_pixels(space.pixels, listed, space.window.steps);
   list_pixels(space.targets, listed, steps);
-  loop(Sums{space.window.data, space.window.runs, weights.data, weights.step, sums, count}, steps);
+  loop(Sums{space.window.data, space.window.runs, weights.data, weights.step, sums, count,
+            &space.upcoming},
+       steps);
   if (!direct) write_sums(problem, box, first, count, sums, steps);
 }
 
@@ -95,8 +84,9 @@ void by_channels(const Problem& problem) {
   const int64_t taps = problem.depth();
   // Slices start on whole vectors, and the last takes the rest.
   const int64_t vectors = problem.groups / loops.lanes;
-  // Memory bounds a small kernel. A large one gains from a narrow copy that stays in the cache.
-  const bool small = taps <= 9;
+  // Memory bounds a small kernel. A large one over many channels gains from a narrow copy, which
+  // stays in the cache.
+  const bool small = taps <= 9 || problem.groups <= 128;
   const int64_t slices = ceil_div(vectors * loops.lanes, small ? 256 : 64);
   const int64_t width = ceil_div(problem.groups, slices);
   const auto slice_start = [&](int64_t slice) {
@@ -108,10 +98,9 @@ void by_channels(const Problem& problem) {
                                       pixels_within(problem, width, kWindowBytes)));
   Scratch read;
   const auto filters = read_filters(problem, 0, problem.groups, read);
-  // An odd number of cache lines keeps the taps' rows from evicting each other.
-  const int64_t pitch = (ceil_div(problem.groups, 16) | 1) * 16;
+  const int64_t pitch = odd_pitch(problem.groups, size);
   const Memory weights = allocate_host(taps * pitch * size);
-  transpose(problem, weights.data(), pitch, filters.data, filters.step, problem.groups, taps);
+  copy_matrix(size, {weights.data(), pitch}, {filters.data, 1, filters.step}, taps, problem.groups);
 
   const auto run = [&](int64_t task, Workspace& space) {
     const Box box = boxes[task / slices];
@@ -123,6 +112,12 @@ void by_channels(const Problem& problem) {
                        problem.stride[kLast] == 1 && problem.dilation[kLast] == 1;
     Index listed = box.count;
     if (lines) listed[kLast] = 1;
+    if (const int64_t next = task + 1; next < std::ssize(boxes) * slices) {
+      const int64_t start = slice_start(next % slices);
+      space.upcoming.expect(problem, boxes[next / slices], start,
+                            slice_start(next % slices + 1) - start,
+                            volume(box.count) / kLinePixels * ceil_div(count, loops.lanes));
+    }
     const auto loop = [&](const Sums& sums, const Index& steps) {
       if (!lines) return loops.over_filters(sums, space.pixels, space.targets.data());
       loops.over_filters_in_lines(
@@ -194,14 +189,13 @@ void by_planes(const Problem& problem) {
       steps[axis] /= channels;
       line += (box.count[axis] - 1) * steps[axis];
     }
-    // An odd number of cache lines keeps the planes from evicting each other.
-    const int64_t plane = (ceil_div(window.pixels + tile, 16) | 1) * 16;
+    const int64_t plane = odd_pitch(window.pixels + tile, size);
     const int64_t sums_plane = ceil_div(line, tile) * tile + 16;
     std::byte* spare = space.spare.reserve(std::max(channels * plane, count * line) * size);
     const std::byte* planes = window.data;
     if (channels > 1) {
       for (int64_t& offset : window.runs) offset /= channels;
-      transpose(problem, spare, plane, window.data, channels, window.pixels, channels);
+      copy_matrix(size, {spare, plane}, {window.data, 1, channels}, channels, window.pixels);
       for (int64_t channel = 0; channel < channels; ++channel) {
         std::memset(spare + (channel * plane + window.pixels) * size, 0, tile * size);
       }
@@ -215,7 +209,7 @@ void by_planes(const Problem& problem) {
            sums + i * problem.filters * sums_plane * size, problem.filters},
           line, problem.channels, plane, sums_plane);
     }
-    if (count > 1) transpose(problem, spare, count, sums, sums_plane, count, line);
+    if (count > 1) copy_matrix(size, {spare, count}, {sums, 1, sums_plane}, line, count);
     for (int64_t& pixel_step : steps) pixel_step *= count;
     write_sums(problem, box, group * problem.filters, count, count > 1 ? spare : sums, steps);
   };

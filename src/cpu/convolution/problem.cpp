@@ -1,40 +1,8 @@
 #include "cpu/convolution/problem.h"
 
-#include <cstring>
-
 #include "core/threads.h"
-#include "cpu/kernels.h"
 
 namespace wootz::cpu::convolution {
-namespace {
-
-// Copies each row in pieces of kPiece bytes, of which the last overlaps the one before.
-template <int64_t kPiece>
-void move_pieces(std::byte* to, int64_t to_step, const std::byte* from, int64_t from_step,
-                 int64_t rows, int64_t bytes) {
-  const int64_t last = bytes - kPiece;
-  for (; rows > 0; --rows, to += to_step, from += from_step) {
-    for (int64_t byte = 0; byte < last; byte += kPiece) std::memcpy(to + byte, from + byte, kPiece);
-    std::memcpy(to + last, from + last, kPiece);
-  }
-}
-
-// Steps count bytes. Short rows do not repay a call each.
-void move_rows(std::byte* to, int64_t to_step, const std::byte* from, int64_t from_step,
-               int64_t rows, int64_t bytes) {
-  if (to_step == bytes && from_step == bytes) bytes *= std::exchange(rows, 1);
-  if (bytes > 128) {
-    for (; rows > 0; --rows, to += to_step, from += from_step) std::memcpy(to, from, bytes);
-    return;
-  }
-  const auto move = bytes >= 64   ? move_pieces<64>
-                    : bytes >= 16 ? move_pieces<16>
-                    : bytes >= 4  ? move_pieces<4>
-                                  : move_pieces<2>;
-  move(to, to_step, from, from_step, rows, bytes);
-}
-
-}  // namespace
 
 Boxes::Boxes(const Index& extents, int64_t most, int64_t width) : extents_(extents) {
   for (int axis = kLast; axis >= 0; --axis) {
@@ -52,35 +20,6 @@ Box Boxes::operator[](int64_t i) const {
     box.count[axis] = std::min(box_[axis], extents_[axis] - box.first[axis]);
   }
   return box;
-}
-
-void copy_rows(Rows<std::byte> to, Rows<const std::byte> from, int64_t rows, int64_t length) {
-  if (to.step == length && from.step == length) length *= std::exchange(rows, 1);
-  const int64_t to_size = size_of(to.dtype);
-  const int64_t from_size = size_of(from.dtype);
-  const int64_t to_step = to.step * to_size;
-  const int64_t from_step = from.step * from_size;
-  if (to.dtype == from.dtype) {
-    return move_rows(to.data, to_step, from.data, from_step, rows, length * to_size);
-  }
-  const auto cast = [kernel = cast_kernel(from.dtype, to.dtype)](
-                        void* out, const void* in, int64_t count) { kernel(out, &in, 0, count); };
-  if (rows == 1 || length >= 32) {
-    for (int64_t row = 0; row < rows; ++row)
-      cast(to.data + row * to_step, from.data + row * from_step, length);
-    return;
-  }
-  // Short rows are gathered, and converted together.
-  constexpr int64_t kBatch = 1024;
-  alignas(64) std::byte before[kBatch * sizeof(float)];
-  alignas(64) std::byte after[kBatch * sizeof(float)];
-  for (int64_t row = 0; row < rows; row += kBatch / length) {
-    const int64_t count = std::min(kBatch / length, rows - row);
-    move_rows(before, length * from_size, from.data + row * from_step, from_step, count,
-              length * from_size);
-    cast(after, before, count * length);
-    move_rows(to.data + row * to_step, to_step, after, length * to_size, count, length * to_size);
-  }
 }
 
 Rows<const std::byte> read_filters(const Problem& problem, int64_t first, int64_t count,

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/memory.h"
+#include "cpu/matrices.h"
 #include "wootz/dtype.h"
 
 // The one form of correlation that the strategies solve, and what they all do with it.
@@ -37,6 +38,11 @@ void for_each_line(const Index& count, F f) {
   }
 }
 
+struct Box {
+  Index first;
+  Index count;
+};
+
 /// Along each axis, tap t of output o reads the input at `start + o * stride + t * dilation`, or
 /// zero outside [0, size). Steps count elements. Channels and the filters of an output are dense.
 struct Problem {
@@ -65,11 +71,13 @@ struct Problem {
   int64_t lane_size() const { return size_of(lane()); }
   /// The number of terms in each sum.
   int64_t depth() const { return volume(taps) * channels; }
-};
-
-struct Box {
-  Index first;
-  Index count;
+  /// The first position that a box of outputs reads along an axis, and how far on the last is.
+  int64_t origin(const Box& box, int axis) const {
+    return start[axis] + box.first[axis] * stride[axis];
+  }
+  int64_t reach(const Box& box, int axis) const {
+    return (box.count[axis] - 1) * stride[axis] + (taps[axis] - 1) * dilation[axis];
+  }
 };
 
 /// Cuts `extents` into even boxes of at most `most` points, and at most `width` along the last
@@ -108,7 +116,10 @@ struct Rows {
 };
 
 /// Copies `rows` rows of `length` elements, converting them.
-void copy_rows(Rows<std::byte> to, Rows<const std::byte> from, int64_t rows, int64_t length);
+inline void copy_rows(Rows<std::byte> to, Rows<const std::byte> from, int64_t rows,
+                      int64_t length) {
+  cast_matrix(to.dtype, {to.data, to.step}, from.dtype, {from.data, from.step}, rows, length);
+}
 
 /// A row of [taps, channels] lanes for each of `count` filters from `first`. They are the weight
 /// itself if it has that form, and otherwise in `scratch`.

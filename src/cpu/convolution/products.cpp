@@ -1,11 +1,11 @@
 // An implicit matrix product. A row of the left operand is a pixel's patch, which the kernel reads
 // where it lies in the window, through a pointer to each of its runs.
 
-#include <atomic>
-#include <cstring>
 #include <span>
+
 #include "cpu/convolution/strategies.h"
 #include "cpu/convolution/task.h"
+#include "cpu/convolution/twins.h"
 #include "cpu/gemm/kernels.h"
 #include "cpu/gemm/packing.h"
 
@@ -13,7 +13,7 @@ namespace wootz::cpu::convolution {
 namespace {
 
 // The terms of a sum that are added in registers, and the bytes of weights that one pass reuses.
-constexpr int64_t kBlockDepth = 640;
+constexpr int64_t kBlockDepth = 1152;
 constexpr int64_t kBlockBytes = 192 << 10;
 // Up to this many pixels, weights are packed by the task that uses them, while they are in its
 // cache.
@@ -28,6 +28,7 @@ struct Space : Workspace {
   // The start of the block that `rows` points into, and its box. The next copy is often the same.
   const std::byte* rows_start = nullptr;
   Index rows_count{};
+  int exponent = 0;  // The least in the window, for pairs.
 };
 
 // Whether the box's pixels are evenly spaced in the output.
@@ -39,21 +40,30 @@ bool is_even(const Problem& problem, const Box& box) {
   return true;
 }
 
+// The weights' twins are packed as single elements, so they must be aligned as such.
+TwinKernel twins_for(const Problem& problem) {
+  const bool even =
+      problem.channels % 2 == 0 && reinterpret_cast<uintptr_t>(problem.weight) % 8 == 0;
+  return even && problem.lane() == float32 ? twin_kernel(problem.filters) : nullptr;
+}
+
 class Product {
  public:
   // With `pairs`, each lane of the problem is two bfloat16.
   Product(const Problem& problem, const PairProducts* pairs)
       : problem_(problem),
         pairs_(pairs),
-        kernels_(pairs != nullptr ? pairs->products : products(problem.lane())),
+        kernels_(pairs != nullptr ? pairs->fast : products(problem.lane())),
+        twins_(pairs != nullptr ? nullptr : twins_for(problem)),
         size_(problem.lane_size()),
         depth_(problem.depth()),
         panels_(ceil_div(problem.filters, kernels_.panel)),
-        width_(
-            std::min(kernels_.panel, ceil_div(problem.filters, kernels_.lanes) * kernels_.lanes)) {}
+        width_(twins_ != nullptr
+                   ? ceil_div(problem.filters, kernels_.lanes / 2) * (kernels_.lanes / 2)
+                   : std::min(kernels_.panel,
+                              ceil_div(problem.filters, kernels_.lanes) * kernels_.lanes)) {}
 
-  // Gives up, and returns false, if pairs could lose a subnormal.
-  bool run() {
+  void run() {
     const int64_t pixels = volume(problem_.outputs);
     const int64_t panel_work = depth_ * width_;
     const int64_t all_panels = problem_.groups * panels_;
@@ -79,43 +89,49 @@ class Product {
     const int64_t cuts = ceil_div(panels_, step);
     run_tasks<Space>(
         windows * cuts, pixels * all_panels * panel_work, [&](int64_t task, Space& space) {
-          if (!is_exact()) return;
           const int64_t window = task / cuts;
           const int64_t group = window % problem_.groups;
           const Box outputs = boxes[window / problem_.groups];
           if (std::exchange(space.window_task, window) != window) {
             space.window.read(problem_, outputs, group * problem_.channels, problem_.channels,
                               {.borrow = problem_.groups == 1 && pairs_ == nullptr, .merge = true});
-            make_pairs(space.window.copy(), space.window.pixels * problem_.channels,
-                       input_exponent_);
+            if (pairs_ != nullptr) {
+              space.exponent = pairs_->least_exponent({space.window.data}, 1,
+                                                      2 * space.window.pixels * problem_.channels);
+            }
+            // A group's part of each pixel is a stream that hardware does not follow.
+            if (problem_.groups > 1 && window + 1 < windows) {
+              const int64_t strips = volume(outputs.count) / strip_rows(kTallRows, width_);
+              space.upcoming.expect(problem_, boxes[(window + 1) / problem_.groups],
+                                    (window + 1) % problem_.groups * problem_.channels,
+                                    problem_.channels,
+                                    strips * cuts * ceil_div(depth_, kBlockDepth));
+            }
           }
           const int64_t first = task % cuts * step * kernels_.panel;
           multiply(outputs, group, first, std::min(step * kernels_.panel, problem_.filters - first),
                    space);
         });
-    return is_exact();
   }
 
  private:
-  bool is_exact() const { return pairs_are_exact(input_exponent_, weight_exponent_); }
-
-  void make_pairs(std::byte* lanes, int64_t count, std::atomic<int>& least) const {
-    if (pairs_ == nullptr) return;
-    const int exponent = pairs_->pair_neighbours(reinterpret_cast<uint32_t*>(lanes), count);
-    for (int seen = least; exponent < seen && !least.compare_exchange_weak(seen, exponent);) {
+  // Returns the least exponent of pairs.
+  int pack(std::byte* panels, Matrix filters, int64_t depth, int64_t columns) const {
+    if (twins_ != nullptr) {
+      pack_panels(float64, panels, {filters.data, 1, filters.column_stride / 2}, depth / 2, columns,
+                  width_);
+      return 0;
     }
+    pack_panels(problem_.lane(), panels, filters, depth, columns, width_);
+    if (pairs_ == nullptr) return 0;
+    return pairs_->least_exponent({filters.data, 2 * filters.column_stride}, columns, 2 * depth);
   }
 
-  void pack(std::byte* panels, Matrix filters, int64_t depth, int64_t columns) {
-    const int64_t lanes = ceil_div(columns, width_) * width_ * depth;
-    if (pairs_ != nullptr && columns % width_ != 0) std::memset(panels, 0, lanes * size_);
-    pack_panels(problem_.lane(), panels, filters, depth, columns, width_);
-    make_pairs(panels, lanes, weight_exponent_);
-  }
   void pack_all() {
     const int64_t count = problem_.groups * panels_;
     const int64_t bytes = depth_ * width_ * size_;
     packed_ = allocate_host(count * bytes);
+    if (pairs_ != nullptr) exponents_.resize(count);
     const int64_t grain = ceil_div(kBlockBytes / 4, bytes);
     run_tasks<Scratch>(
         ceil_div(count, grain), count * bytes * 4, [&](int64_t task, Scratch& scratch) {
@@ -124,7 +140,9 @@ class Product {
             const int64_t columns = std::min(width_, problem_.filters - first);
             const auto filters =
                 read_filters(problem_, i / panels_ * problem_.filters + first, columns, scratch);
-            pack(packed_.data() + i * bytes, {filters.data, 1, filters.step}, depth_, columns);
+            const int exponent =
+                pack(packed_.data() + i * bytes, {filters.data, 1, filters.step}, depth_, columns);
+            if (pairs_ != nullptr) exponents_[i] = exponent;
           }
         });
   }
@@ -155,17 +173,23 @@ class Product {
                     .addend_stride = sums_step,
                     .alpha = 1,
                     .beta = 1};
+        int exponent = 0;
         if (shared != nullptr) {
           const int64_t panel = group * panels_ + (first + column) / width_;
           strip.b = shared + (panel * depth_ + term) * width_ * size_;
+          if (pairs_ != nullptr) {
+            exponent =
+                std::ranges::min(std::span(exponents_).subspan(panel, ceil_div(columns, width_)));
+          }
         } else {
           std::byte* panels =
               space.panels.reserve(ceil_div(strip.columns, width_) * depth * width_ * size_);
-          pack(panels, Matrix{filters.data, 1, filters.step}.from(term, column, size_), depth,
-               strip.columns);
+          exponent = pack(panels, Matrix{filters.data, 1, filters.step}.from(term, column, size_),
+                          depth, strip.columns);
           strip.b = panels;
         }
-        run_strips(strip, volume(box.count), space, sums + column * size_, term > 0);
+        run_strips(pairs_ != nullptr ? pairs_->for_exponents(space.exponent, exponent) : kernels_,
+                   strip, volume(box.count), space, sums + column * size_, term > 0);
       }
     });
     if (!direct) write_sums(problem_, box, filter, count, sums, dense_steps(box.count, count));
@@ -181,7 +205,7 @@ class Product {
     };
     const int64_t runs = std::ssize(window.runs);
     const int64_t most_pieces = even(runs, kBlockDepth / window.run_length);
-    const int64_t most_length = even(window.run_length, kBlockDepth);
+    const int64_t most_length = even(ceil_div(window.run_length, 2), kBlockDepth / 2) * 2;
     for (int64_t run = 0; run < runs; run += most_pieces) {
       const int64_t pieces = std::min(most_pieces, runs - run);
       for (int64_t part = 0; part < window.run_length; part += most_length) {
@@ -212,34 +236,32 @@ class Product {
     });
   }
 
-  void run_strips(Strip& strip, int64_t pixels, const Space& space, std::byte* sums,
-                  bool accumulate) const {
+  int64_t strip_rows(int64_t left, int64_t columns) const {
+    return twins_ != nullptr ? std::min(left, kStripRows) : kernels_.strip_rows(left, columns);
+  }
+
+  void run_strips(const Products& kernels, Strip& strip, int64_t pixels, Space& space,
+                  std::byte* sums, bool accumulate) const {
     for (int64_t row = 0; row < pixels; row += strip.rows) {
-      // A strip of one or two rows has too few sums to hide their latency.
-      const int64_t left = pixels - row;
-      const bool tall = left >= kTallRows && strip.columns <= kernels_.lanes;
-      strip.rows = tall                     ? kTallRows
-                   : left <= kStripRows     ? left
-                   : left <= kStripRows + 2 ? 4
-                                            : kStripRows;
+      strip.rows = strip_rows(pixels - row, strip.columns);
       strip.a = space.rows.data() + row * strip.pieces;
       strip.c = sums + row * strip.c_stride * size_;
       strip.addend = accumulate ? strip.c : nullptr;
-      (tall ? kernels_.tall : kernels_.panels)(strip);
+      space.upcoming.fetch();
+      twins_ != nullptr ? twins_(strip) : kernels.multiply(strip);
     }
   }
 
   const Problem& problem_;
   const PairProducts* pairs_;
   const Products& kernels_;
+  TwinKernel twins_;  // If not null, it takes their place.
   int64_t size_;
   int64_t depth_;
-  int64_t panels_;  // In a group.
-  int64_t width_;   // Of a panel.
-  Memory packed_;   // Every panel, if tasks share them.
-  // The least that pairs have had so far.
-  std::atomic<int> input_exponent_ = UINT8_MAX;
-  std::atomic<int> weight_exponent_ = UINT8_MAX;
+  int64_t panels_;              // In a group.
+  int64_t width_;               // Of a panel.
+  Memory packed_;               // Every panel, if tasks share them.
+  std::vector<int> exponents_;  // The least of each of those, for pairs.
 };
 
 // The same problem with each two channels of bfloat16 as one lane, which is moved as a float32.
@@ -259,8 +281,8 @@ void by_products(const Problem& problem) {
       reinterpret_cast<uintptr_t>(problem.input) | reinterpret_cast<uintptr_t>(problem.weight);
   const bool paired = problem.dtype == bfloat16 && problem.channels % 2 == 0 &&
                       addresses % 4 == 0 && pair_products() != nullptr;
-  if (!paired || !Product(in_pairs(problem), pair_products()).run())
-    Product(problem, nullptr).run();
+  if (paired) return Product(in_pairs(problem), pair_products()).run();
+  Product(problem, nullptr).run();
 }
 
 }  // namespace wootz::cpu::convolution

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/threads.h"
+#include "cpu/convolution/upcoming.h"
 #include "cpu/convolution/window.h"
 
 namespace wootz::cpu::convolution {
@@ -12,6 +13,7 @@ namespace wootz::cpu::convolution {
 struct alignas(64) Workspace {
   Window window;
   int64_t window_task = -1;  ///< Which box and group the window holds, where tasks share one.
+  Upcoming upcoming;
   std::vector<int64_t> pixels;
   std::vector<int64_t> targets;
   Scratch sums;

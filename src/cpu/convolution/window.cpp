@@ -89,10 +89,8 @@ void Window::read(const Problem& problem, const Box& box, int64_t first, int64_t
   Index origin{};
   bool borrow = options.borrow && problem.dtype == problem.lane();
   for (int axis = 0; axis < kAxes; ++axis) {
-    origin[axis] = problem.start[axis] + box.first[axis] * problem.stride[axis];
-    const int64_t reach = (box.count[axis] - 1) * problem.stride[axis] +
-                          (problem.taps[axis] - 1) * problem.dilation[axis];
-    borrow &= origin[axis] >= 0 && origin[axis] + reach < problem.size[axis];
+    origin[axis] = problem.origin(box, axis);
+    borrow &= origin[axis] >= 0 && origin[axis] + problem.reach(box, axis) < problem.size[axis];
   }
   const int64_t pitch = borrow ? problem.input_steps[kLast] : channels;
   Index taps = problem.taps;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <optional>
 
 #include "core/memory.h"
 #include "core/threads.h"
@@ -21,7 +22,10 @@ namespace {
 
 // Up to so many rows, reading a large `b` where it lies is faster than packing it.
 constexpr int64_t kStreamedRows = 64;
-constexpr int64_t kSeveralRows = 20;
+// And packing the rows is faster than packing a `b` with dense columns.
+constexpr int64_t kSeveralRows = 256;
+constexpr int64_t kFewRows = 16;
+static_assert(kMostDotRows <= 2 * kFewRows, "Tiles must not cut the rows of dot products.");
 constexpr int64_t kFewColumns = 8;
 // What is likely to be in each cache. They are constants, since the method decides the bits.
 constexpr int64_t kLevel1Bytes = 32 << 10;
@@ -43,8 +47,11 @@ Gemm transposed(const Gemm& g) {
   return result;
 }
 
-bool uses_pairs(const Gemm& g) {
-  return g.dtype == bfloat16 && g.k >= 32 && pair_products() != nullptr;
+// Each dot product ends in a sum of lanes, which the depth must repay.
+bool suits_dots(const Gemm& g) {
+  const int64_t most = uses_pairs(g, Method::dots) ? kMostDotRows : kMostDotRows - 4;
+  return g.dtype != complex64 && g.b.row_stride == 1 && g.m <= most &&
+         g.k >= (g.m > kTallRows ? 16 : 8) * g.m;
 }
 
 // The product or its transpose: the one with few rows if there is one, else with dense rows of `c`.
@@ -52,9 +59,10 @@ Gemm oriented(const Gemm& g) {
   const auto thin = [&](int64_t extent) { return extent <= kFewColumns && g.k >= 16 * extent; };
   if (g.n < g.m && (thin(g.n) || (g.n == 1 && g.a.row_stride == 1))) return transposed(g);
   if (g.m < g.n && thin(g.m)) return g;
-  // Then only the few rows are packed, and `b` is read in place, if it needs no widening.
-  const bool several = g.m >= kSeveralRows && g.m <= kStreamedRows && std::min(g.n, g.k) >= 8 * g.m;
-  if (several && g.b.row_stride == 1 && lane_dtype(g.dtype) == g.dtype) {
+  // Then the few rows are packed, and `b` is read once, along its dense columns.
+  const bool several =
+      g.m <= kSeveralRows && g.n >= 4 * g.m && g.k >= std::max<int64_t>(128, 4 * g.m);
+  if (several && g.b.row_stride == 1 && !suits_dots(g) && g.dtype != complex64) {
     return transposed(g);
   }
   return g.c.column_stride != 1 && g.c.row_stride == 1 && g.n > 1 ? transposed(g) : g;
@@ -62,19 +70,16 @@ Gemm oriented(const Gemm& g) {
 
 Method choose_method(const Gemm& g) {
   if (g.dtype == complex64) return Method::packed;
-  const int64_t dot_rows = uses_pairs(g) ? 2 * kStripRows : kFewRows;
-  if (g.b.row_stride == 1 && g.m <= dot_rows && g.k >= 8 * g.m) return Method::dots;
-  const Method packed = uses_pairs(g) ? Method::paired : Method::packed;
-  if (g.b.column_stride != 1 && g.n > 1) return packed;
+  if (suits_dots(g)) return Method::dots;
+  if (g.b.column_stride != 1 && g.n > 1) return Method::packed;
   const int64_t size = size_of(g.dtype);
   const int64_t bytes = g.k * std::abs(g.b.row_stride) * size;
-  if (bytes <= (g.m <= kBandedRows ? kLevel2Bytes : kLevel1Bytes) &&
-      (size > 2 || g.m <= kFewRows)) {
+  if (bytes <= (g.m <= 2 ? kLevel2Bytes : kLevel1Bytes) && (size > 2 || g.m <= kFewRows)) {
     return Method::direct;
   }
-  if (g.m > (size > 2 && bytes > kLevel2Bytes ? kStreamedRows : kFewRows)) return packed;
+  if (g.m > (bytes > kLevel2Bytes ? kStreamedRows : kFewRows)) return Method::packed;
   if (std::abs(g.b.row_stride) * size > 512) return Method::streamed;
-  return g.m > kFewRows ? packed : Method::direct;
+  return g.m > kFewRows ? Method::packed : Method::direct;
 }
 
 // A packed block of `b` takes half of a core's level 2 cache.
@@ -92,8 +97,8 @@ struct Tiling {
 // The largest tile whose blocks fit the caches.
 Tiling largest_tile(const Gemm& g, Method method) {
   const int64_t size = size_of(sum_dtype(g.dtype));
-  if (method == Method::streamed) return {kTileRows, (g.m <= kBandedRows ? 16384 : 8192) / size};
-  if (!is_packed(method)) return {kTileRows, g.m > kFewRows ? 512 : 4096};
+  if (method == Method::streamed) return {kTileRows, (g.m <= 4 ? 16384 : 8192) / size};
+  if (method != Method::packed) return {kTileRows, g.m > kFewRows ? 512 : 4096};
   const int64_t depth_bytes = std::min(g.k * size, kDepthBytes) * (g.dtype == complex64 ? 2 : 1);
   return {kTileRows, std::clamp<int64_t>(block_bytes() / depth_bytes / 64 * 64, 64, 512)};
 }
@@ -167,7 +172,7 @@ void multiply_in_parts(const Gemm& g, Method method, int64_t parts) {
   const int64_t lanes = bytes / size_of(lane);
   std::byte* total = sums.data() + parts * bytes;
   gemm({lane, 1, lanes, parts, ones, {sums.data(), lanes}, {total, lanes}});
-  unpack_rows(g.dtype, g.c, total, g.m, g.n);
+  cast_matrix(g.dtype, g.c, sum_dtype(g.dtype), {total, g.n}, g.m, g.n);
 }
 
 // A sum of no terms is one of a single term that is 0.
@@ -194,7 +199,42 @@ bool is_dense_dot(const Gemm& g) {
 void multiply_dot_series(const Gemm& first, const Series& series) {
   std::byte* sums = scratch(Scratch::sums, series.count * size_of(sum_dtype(first.dtype)));
   products(first.dtype).dot_series(first, series, sums);
-  unpack_rows(first.dtype, {first.c.data, 0, series.c}, sums, 1, series.count);
+  cast_matrix(first.dtype, {first.c.data, 0, series.c}, sum_dtype(first.dtype), {sums}, 1,
+              series.count);
+}
+
+// The elements from a matrix's first to its last, if it has no negative stride and few gaps.
+std::optional<int64_t> compact_span(Matrix matrix, int64_t rows, int64_t columns) {
+  const int64_t span = (rows - 1) * matrix.row_stride + (columns - 1) * matrix.column_stride + 1;
+  if (matrix.row_stride < 0 || matrix.column_stride < 0 || span > 2 * rows * columns) return {};
+  return span;
+}
+
+// Small 16-bit matrices are cast many at a time, around a series in float32. Returns false if their
+// layout does not allow it.
+bool multiply_widened(const Gemm& first, const Series& series) {
+  const auto a_span = compact_span(first.a, first.m, first.k);
+  const auto b_span = compact_span(first.b, first.k, first.n);
+  const bool dense = first.c.column_stride == 1 && first.c.row_stride == first.n;
+  if (!a_span || !b_span || !dense || first.addend.data != nullptr) return false;
+  const Series wide{0, *a_span, *b_span, first.m * first.n};
+  const int64_t bytes = (wide.a + wide.b + wide.c) * sizeof(float);
+  const int64_t step = ceil_div(kLevel1Bytes / 2, bytes);
+  Gemm g = first;
+  g.dtype = float32;
+  g.a.data = scratch(Scratch::widened, step * bytes);
+  g.b.data = g.a.moved(step * wide.a * sizeof(float)).data;
+  g.c.data = g.b.moved(step * wide.b * sizeof(float)).data;
+  const Method method = choose_method(g);
+  for (int64_t i = 0; i < series.count; i += step) {
+    const Gemm item = series.item(first, i, 2);
+    const int64_t count = std::min(step, series.count - i);
+    cast_matrix(float32, {g.a.data, wide.a}, first.dtype, {item.a.data, series.a}, count, wide.a);
+    cast_matrix(float32, {g.b.data, wide.b}, first.dtype, {item.b.data, series.b}, count, wide.b);
+    multiply_tiles(g, {count, wide.a, wide.b, wide.c}, method);
+    cast_matrix(first.dtype, {item.c.data, series.c}, float32, {g.c.data, wide.c}, count, wide.c);
+  }
+  return true;
 }
 
 void for_each(int64_t tasks, bool threaded, absl::FunctionRef<void(int64_t, int)> body) {
@@ -222,9 +262,11 @@ void multiply(const Gemm& product, bool threaded) {
       return multiply_in_parts(g, method, parts);
     }
   }
-  // More tiles than threads even out their loads, when the tiles are still large.
+  // More tiles than threads even out their loads. But each cut of a packed product copies more, and
+  // each of a streamed one shortens its runs.
   const double threads = thread_count();
-  const double wanted = std::min(tasks, threads * std::clamp(tasks / threads / 32, 1.0, 4.0));
+  const double least = method == Method::streamed ? 128 : method == Method::packed ? 32 : 4;
+  const double wanted = std::min(tasks, threads * std::clamp(tasks / threads / least, 1.0, 4.0));
   const Tiling tiling = choose_tiling(g, method, std::max<int64_t>(1, wanted));
   if (tiling.rows >= g.m && tiling.columns >= g.n) return multiply_tile(g, method);
   const auto run = [&](int64_t index, int /*thread*/) {
@@ -256,8 +298,9 @@ void gemm_series(const Gemm& first, const Series& series) {
     for (int64_t i = 0; i < series.count; ++i) gemm_serial(series.item(first, i, size));
     return;
   }
-  const Method method = choose_method(plain);
-  for (int64_t i = 0; i < series.count; ++i) multiply_tile(series.item(plain, i, size), method);
+  const bool widens = size == 2 && first.m > kStripRows && !uses_pairs(first, Method::packed);
+  if (widens && multiply_widened(plain, series)) return;
+  multiply_tiles(plain, series, choose_method(plain));
 }
 
 }  // namespace wootz::cpu

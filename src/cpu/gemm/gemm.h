@@ -1,30 +1,13 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
+#include "cpu/matrices.h"
 #include "wootz/dtype.h"
 
-// Matrix products of float16, bfloat16, float32, float64 or complex64. Strides count elements, and
-// may be 0 or negative. 16-bit floats are summed in float32 and rounded once.
+// Matrix products of float16, bfloat16, float32, float64 or complex64. 16-bit floats are summed in
+// float32 and rounded once.
 namespace wootz::cpu {
-
-struct Matrix {
-  const void* data = nullptr;
-  int64_t row_stride = 0;
-  int64_t column_stride = 1;
-
-  Matrix transposed() const { return {data, column_stride, row_stride}; }
-  /// The matrix that starts at that element, if each has `size` bytes.
-  Matrix from(int64_t row, int64_t column, int64_t size) const {
-    return moved((row * row_stride + column * column_stride) * size);
-  }
-  /// A matrix with no data stays so.
-  Matrix moved(int64_t bytes) const {
-    return {data == nullptr ? nullptr : static_cast<const std::byte*>(data) + bytes, row_stride,
-            column_stride};
-  }
-};
 
 /// c[m, n] = alpha * a[m, k] @ b[k, n] + beta * addend[m, n], all of `dtype`. Any extent may be 0.
 struct Gemm {

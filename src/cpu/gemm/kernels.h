@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "cpu/gemm/gemm.h"
@@ -11,11 +12,23 @@ namespace wootz::cpu {
 inline constexpr int64_t kStripRows = 6;
 inline constexpr int64_t kTallRows = 12;
 
-/// The most rows that `Products::dots` takes.
-inline constexpr int64_t kFewRows = 16;
+inline constexpr int64_t kLineBytes = 64;
 
-/// c = alpha * a @ b + beta * addend, for 1 to kStripRows rows. All but `b` are of the sums' dtype,
-/// and their rows are dense. No element outside the operands is touched.
+/// Memory that a kernel brings into the cache while it computes, so that a later one need not wait.
+/// Once in each `period` terms of a panel, it fetches some cache lines and moves `advance` bytes
+/// on.
+struct Fetch {
+  const void* first = nullptr;
+  int64_t period = INT32_MAX;
+  int64_t advance = 0;
+  /// So many lines, `gap` bytes apart. With none, the lines are a row of a later `b`: each panel
+  /// takes its own columns of it.
+  int64_t lines = 0;
+  int64_t gap = 0;
+};
+
+/// c = alpha * a @ b + beta * addend, for a few rows. All but `b` are of the sums' dtype, and their
+/// rows are dense. No element outside the operands is touched.
 struct Strip {
   int64_t rows;
   int64_t columns;
@@ -32,9 +45,8 @@ struct Strip {
   int64_t addend_stride;
   double alpha;
   double beta;
-  /// Rows of a later `b` to fetch into the cache meanwhile, with the same strides. Not for `dots`.
-  const void* ahead = nullptr;
-  int64_t ahead_rows = 0;
+  Fetch fetch;         ///< Not for `dots`, which knows what comes next.
+  int a_exponent = 0;  ///< Only for the `dots` of `PairProducts::fast`.
 };
 
 /// The kernels for a `b` of one dtype.
@@ -42,39 +54,58 @@ struct Products {
   int64_t panel;  ///< The columns of a result that one pass keeps in registers.
   int64_t lanes;  ///< Those of one vector.
 
-  /// Each row of a panel of `b` is dense. An element's terms are summed in order, so its bits do
-  /// not depend on its place in the strip.
+  /// For up to kStripRows rows. Each row of a panel of `b` is dense. An element's terms are summed
+  /// in order, so its bits do not depend on its place in the strip.
   void (*panels)(const Strip& strip);
 
   /// The same bits sooner, for exactly kTallRows rows and at most `lanes` columns.
   void (*tall)(const Strip& strip);
 
-  /// Each column of `b` is dense, and `b_stride` from the last. It takes up to kFewRows rows.
+  /// Each column of `b` is dense, and `b_stride` from the last. It takes any number of rows,
+  /// and is fastest if they stay in the level 1 cache. If `b` is bfloat16, so is `a`.
   void (*dots)(const Strip& strip);
 
   /// Fills `sums` with the products of a series of dense vectors.
   void (*dot_series)(const Gemm& first, const Series& series, void* sums);
+
+  /// The rows of the next strip, when `left` remain. One or two have too few sums to hide their
+  /// latency, so none is left with so few.
+  int64_t strip_rows(int64_t left, int64_t columns) const {
+    if (left >= kTallRows && columns <= lanes) return kTallRows;
+    return left <= kStripRows ? left : left <= kStripRows + 2 ? 4 : kStripRows;
+  }
+  void multiply(const Strip& strip) const { (strip.rows == kTallRows ? tall : panels)(strip); }
 };
 
 const Products& products(Dtype dtype);
 
-/// For CPUs that multiply two bfloat16 in a lane faster than one float32. The kernel gives the bits
-/// of float32's, unless a term or a sum is subnormal. So the functions that fill its lanes return
-/// the least biased exponent of the values that are not 0.
-struct PairProducts {
-  /// Its `a` and `b` are pairs, and its depth counts them.
-  Products products;
-  /// Makes `count` pairs of neighbours, in place, in a block from `allocate_host`.
-  int (*pair_neighbours)(uint32_t* pairs, int64_t count);
-  /// Makes `count` rows of a panel, each from two.
-  int (*pair_rows)(uint32_t* to, const uint16_t* from, int64_t count);
-};
+/// Fills two rows of a float32 panel from each dense row of complex numbers, which may be the first
+/// of those two: x + iy becomes the square [x, y; -y, x].
+void make_squares(void* panel, Matrix from, int64_t rows, int64_t columns);
 
-/// Whether values with these least exponents give no subnormal. Then each term is a multiple of the
-/// least normal float32, and so is any sum.
-constexpr bool pairs_are_exact(int a, int b) {
-  return a > 0 && b > 0 && a + b >= 2 * (127 + 7) - 126;
+/// The least biased exponent that the other factors may have, if these have `exponent`, so that no
+/// factor, term or sum is subnormal. Each term is then a multiple of the least normal float32.
+constexpr int least_partner(int exponent) {
+  return exponent == 0 ? UINT8_MAX + 1 : std::max(1, 2 * (127 + 7) - 126 - exponent);
 }
+
+/// For CPUs that multiply two bfloat16 in a lane faster than one float32. The lanes of `panels`
+/// and `tall` are pairs of neighbouring terms, and their depth counts pairs.
+struct PairProducts {
+  /// Its instruction takes subnormals as 0. Its `dots` watches `b` for them itself.
+  Products fast;
+  /// The same bits, with subnormals kept.
+  Products careful;
+
+  /// The least biased exponent of the bfloat16 that are not 0, in dense rows.
+  int (*least_exponent)(Matrix values, int64_t rows, int64_t columns);
+  /// Makes `count` rows of a panel, each from two that are `stride` elements apart.
+  void (*pair_rows)(uint32_t* to, const uint16_t* from, int64_t stride, int64_t count);
+
+  const Products& for_exponents(int a, int b) const {
+    return b >= least_partner(a) ? fast : careful;
+  }
+};
 
 /// Null on other CPUs.
 const PairProducts* pair_products();

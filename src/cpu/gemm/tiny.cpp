@@ -219,7 +219,7 @@ void multiply_tiny(const Gemm& product, const Series& given, Group group) {
       multiply(series.item(corner, whole * group.items, sum_size), series, part, 1);
     }
   }
-  if (size != sum_size) unpack_rows(g.dtype, {product.c.data}, g.c.data, 1, elements);
+  if (size != sum_size) cast_matrix(g.dtype, {product.c.data}, float32, {g.c.data}, 1, elements);
 }
 
 }  // namespace wootz::cpu

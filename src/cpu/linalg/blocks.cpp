@@ -9,7 +9,7 @@
 #include "core/threads.h"
 #include "cpu/gemm/gemm.h"
 #include "cpu/linalg/vectors.h"
-#include "cpu/moves.h"
+#include "cpu/matrices.h"
 
 namespace wootz::cpu::factoring {
 namespace {
@@ -39,25 +39,6 @@ void each_row(const View<T>& a, Body body) {
   }
   parallel_ranges(a.rows, ceil_div(kTask, a.columns), [&](int64_t begin, int64_t end, int) {
     for (int64_t i = begin; i < end; ++i) body(i, &a(i, 0));
-  });
-}
-
-// From dense columns to dense rows, in square tiles.
-template <class T>
-void transpose(const View<T>& to, const View<T>& from) {
-  constexpr int64_t kSide = 128;
-  const int64_t across = ceil_div(to.columns, kSide);
-  const int64_t tiles = ceil_div(to.rows, kSide) * across;
-  const int64_t area = std::min(kSide, to.rows) * std::min(kSide, to.columns);
-  int64_t offsets[kSide];
-  for (int64_t j = 0; j < std::min(kSide, to.columns); ++j) offsets[j] = j * from.column_stride;
-  parallel_ranges(tiles, kTask / area, [&](int64_t begin, int64_t end, int) {
-    for (int64_t tile = begin; tile < end; ++tile) {
-      const int64_t i = tile / across * kSide;
-      const int64_t j = tile % across * kSide;
-      moves().transpose(sizeof(T), &to(i, j), to.row_stride, &from(i, j), offsets,
-                        std::min(kSide, to.columns - j), std::min(kSide, to.rows - i));
-    }
   });
 }
 
@@ -150,7 +131,9 @@ template <class T>
 void Blocks<T>::copy(View<T> to, View<T> from) {
   if (to.rows == 0 || to.columns == 0) return;
   if (!has_dense_rows(to)) return copy(to.transposed(), from.transposed());
-  if (from.column_stride != 1) return transpose(to, from);
+  if (from.column_stride != 1) {
+    return transpose_matrices(sizeof(T), untyped(to), untyped(from), 1, to.rows, to.columns);
+  }
   each_row(to, [&](int64_t i, T* row) { std::copy_n(&from(i, 0), to.columns, row); });
 }
 
