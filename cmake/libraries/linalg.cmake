@@ -14,6 +14,6 @@ foreach(archive ${WOOTZ_LAPACK} ${WOOTZ_BLAS})
   target_link_options(wootz PRIVATE LINKER:--exclude-libs,${name})
 endforeach()
 # The routines of src/cpu/linalg/shortcuts.cpp.
-foreach(routine larfg lasr lange lansy laed4 lasd4)
+foreach(routine larfg lasr lange lansy sytrd laed4 lasd4)
   target_link_options(wootz PRIVATE LINKER:--wrap=s${routine}_ LINKER:--wrap=d${routine}_)
 endforeach()

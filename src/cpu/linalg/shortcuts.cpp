@@ -4,16 +4,18 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <optional>
 #include <vector>
 
-#include "core/threads.h"
 #include "cpu/linalg/blocks.h"
 #include "cpu/linalg/fortran.h"
+#include "cpu/linalg/secular.h"
 #include "cpu/linalg/vectors.h"
 
 namespace wootz::cpu::factoring {
 namespace {
+
+// Up to this order, reducing a matrix to three diagonals is faster without blocks.
+constexpr int kUnblocked = 128;
 
 // larfg, where no square overflows or vanishes. `tail` is the sum of the squares of x.
 template <class T>
@@ -64,37 +66,30 @@ T greatest(const View<T>& a, bool lower) {
   return top;
 }
 
-// Divide and conquer asks for roots 1 to n of one secular equation in turn, and each is
-// independent. So the first call of each run finds the whole run on the pool, and the others
-// collect from it. `find(i, root, distances, sums, info)` is LAPACK's; `sums` is null for
-// eigenvalues.
-template <class T, class Find>
-void secular_root(int n, int i, T& root, T* distances, T* sums, int& info, Find find) {
-  constexpr int kRun = 256;
-  if (n < 24) return find(i, root, distances, sums, info);
-  struct Run {
-    Scratch<T> columns;  // For each root: the root, its distances and its sums.
-    std::vector<int> infos;
-  };
-  thread_local std::optional<Run> run;
-  const int slot = (i - 1) % kRun;
-  if (slot == 0) {
-    const int count = std::min(kRun, n - i + 1);
-    Run& next = run.emplace(Run{{2 * n + 1, count}, std::vector<int>(count)});
-    parallel_ranges(count, 4, [&](int64_t begin, int64_t end, int) {
-      for (int j = begin; j < end; ++j) {
-        T* const column = &next.columns(0, j);
-        find(i + j, *column, column + 1, column + 1 + n, next.infos[j]);
-      }
-    });
+// Divide and conquer asks for roots 1 to n of one secular equation in turn. So the first call finds
+// them all, and each collects its own, with its distance from each pole and their sums if wanted.
+// Returns false if the root is left to LAPACK.
+template <class T>
+bool collect_root(const Secular<T>& equation, int i, T& root, T* distances, T* sums, int& info) {
+  if (equation.n < 3) return false;
+  thread_local std::vector<Root<T>> roots;
+  if (i == 1) {
+    roots.resize(equation.n);
+    find_roots(equation, roots.data());
   }
-  const Run& found = run.value();  // NOLINT(bugprone-unchecked-optional-access)
-  const T* const column = &found.columns(0, slot);
-  root = *column;
-  std::copy_n(column + 1, n, distances);
-  if (sums != nullptr) std::copy_n(column + 1 + n, n, sums);
-  info = found.infos[slot];
-  if (i == n || info != 0) run.reset();
+  const T pole = roots[i - 1].pole;
+  const T offset = roots[i - 1].offset;
+  if (!roots[i - 1].found) return false;
+  const T* const d = equation.d;
+#pragma omp simd
+  for (int64_t j = 0; j < equation.n; ++j) distances[j] = (d[j] - pole) - offset;
+  if (equation.squares) {
+#pragma omp simd
+    for (int64_t j = 0; j < equation.n; ++j) sums[j] = (d[j] + pole) + offset;
+  }
+  root = pole + offset;
+  info = 0;
+  return true;
 }
 
 }  // namespace
@@ -127,19 +122,22 @@ void secular_root(int n, int i, T& root, T* distances, T* sums, int& info, Find 
     if (is(norm, 'M') && is(triangle, 'L')) return greatest(matrix(a, n, n, pitch), true);       \
     return __real_##p##lansy_(norm, triangle, n, a, pitch, work, 1, 1);                          \
   }                                                                                              \
-  WOOTZ_WRAP(void, p##laed4_, Int n, Int i, T* d, T* z, T* distances, T* rho, T& root,           \
-             int& info) {                                                                        \
-    secular_root<T>(n, i, root, distances, nullptr, info,                                        \
-                    [&](int j, T& x, T* gaps, T*, int& status) {                                 \
-                      __real_##p##laed4_(n, j, d, z, gaps, rho, x, status);                      \
-                    });                                                                          \
+  void p##sytd2_(Flag triangle, Int n, T* a, Int pitch, T* d, T* e, T* weights, int& info,       \
+                 size_t);                                                                        \
+  WOOTZ_WRAP(void, p##sytrd_, Flag triangle, Int n, T* a, Int pitch, T* d, T* e, T* weights,     \
+             T* work, Int size, int& info, size_t) {                                             \
+    if (n <= kUnblocked) return p##sytd2_(triangle, n, a, pitch, d, e, weights, info, 1);        \
+    __real_##p##sytrd_(triangle, n, a, pitch, d, e, weights, work, size, info, 1);               \
   }                                                                                              \
-  WOOTZ_WRAP(void, p##lasd4_, Int n, Int i, T* d, T* z, T* distances, T* rho, T& root, T* sums,  \
+  WOOTZ_WRAP(void, p##laed4_, Int n, Int i, T* d, T* z, T* distances, const T& rho, T& root,     \
              int& info) {                                                                        \
-    secular_root<T>(n, i, root, distances, sums, info,                                           \
-                    [&](int j, T& x, T* gaps, T* totals, int& status) {                          \
-                      __real_##p##lasd4_(n, j, d, z, gaps, rho, x, totals, status);              \
-                    });                                                                          \
+    if (collect_root<T>({n, d, z, rho, false}, i, root, distances, nullptr, info)) return;       \
+    __real_##p##laed4_(n, i, d, z, distances, rho, root, info);                                  \
+  }                                                                                              \
+  WOOTZ_WRAP(void, p##lasd4_, Int n, Int i, T* d, T* z, T* distances, const T& rho, T& root,     \
+             T* sums, int& info) {                                                               \
+    if (collect_root<T>({n, d, z, rho, true}, i, root, distances, sums, info)) return;           \
+    __real_##p##lasd4_(n, i, d, z, distances, rho, root, sums, info);                            \
   }
 
 #pragma GCC visibility push(hidden)
