@@ -98,10 +98,11 @@ HWY_NOINLINE void multiply_dots(const Strip& strip, const Dots& at) {
       }
     }
   };
+  int64_t p = 0;
   const auto step = [&](auto load) HWY_ATTR __attribute__((always_inline)) {
     if constexpr (factors == Factors::split) {
       add([&](const auto* from) HWY_ATTR { return half_of<true>(load(from)); });
-      if (rows > 2) asm volatile("" ::: "memory");  // Loading again is faster than spilling.
+      if (rows > 2) asm volatile("" : "+r"(p));  // Loading again is faster than spilling.
       add([&](const auto* from) HWY_ATTR { return half_of<false>(load(from)); });
     } else {
       add(load);
@@ -111,7 +112,6 @@ HWY_NOINLINE void multiply_dots(const Strip& strip, const Dots& at) {
   const int64_t bytes = depth * sizeof(S);
   const int64_t pace = at.pace;
   const int64_t jump = at.next - bytes;
-  int64_t p = 0;
   for (int64_t ahead = at.ahead; p + kStep <= depth; p += kStep, ahead += pace) {
     WOOTZ_UNROLLED for (int j = 0; j < kDotColumns && pace > 0; ++j) {
       __builtin_prefetch(reinterpret_cast<const std::byte*>(b[j]) + ahead +

@@ -153,13 +153,9 @@ void panels(const Strip& strip) {
 
 template <class S, int... rows>
 Products products_of(std::integer_sequence<int, rows...> /*rows*/) {
-  constexpr Factors kDots = scalar::kIs<S, bfloat16_t> ? Factors::split : Factors::single;
-  return {kPanelVectors * kLaneCount<Sum<S>>,
-          kLaneCount<Sum<S>>,
-          panels<S, Factors::single, rows...>,
-          tall<S, Factors::single>,
-          dots<S, kDots, rows...>,
-          dot_series<S>};
+  return {kPanelVectors * kLaneCount<Sum<S>>,  kLaneCount<Sum<S>>,
+          panels<S, Factors::single, rows...>, tall<S, Factors::single>,
+          dots<S, Factors::single, rows...>,   dot_series<S>};
 }
 
 #if HWY_TARGET == HWY_AVX3
@@ -191,7 +187,8 @@ int least_exponent(Matrix values, int64_t rows, int64_t columns) {
       even.see(hn::LoadU(d, from + i));
       odd.see(hn::LoadU(d, from + i + kWidth));
     }
-    for (; i < columns; i += kWidth) even.see(load_first_halves(d, from + i, columns - i));
+    for (; i < columns; i += kWidth)
+      even.see(load_first_pairs(d, from + i, std::min(kWidth, columns - i)));
   }
   return Least<>{hn::Min(even.keys, odd.keys)}.exponent();
 }

@@ -62,7 +62,7 @@ struct Products {
   void (*tall)(const Strip& strip);
 
   /// Each column of `b` is dense, and `b_stride` from the last. It takes any number of rows,
-  /// and is fastest if they stay in the level 1 cache. If `b` is bfloat16, so is `a`.
+  /// and is fastest if they stay in the level 1 cache.
   void (*dots)(const Strip& strip);
 
   /// Fills `sums` with the products of a series of dense vectors.
@@ -89,8 +89,9 @@ constexpr int least_partner(int exponent) {
   return exponent == 0 ? UINT8_MAX + 1 : std::max(1, 2 * (127 + 7) - 126 - exponent);
 }
 
-/// For CPUs that multiply two bfloat16 in a lane faster than one float32. The lanes of `panels`
-/// and `tall` are pairs of neighbouring terms, and their depth counts pairs.
+/// For CPUs that multiply two bfloat16 in a lane faster than one float32. Both `a` and `b` are
+/// bfloat16. For `panels` and `tall` an element is a pair of neighbouring terms, and the depth
+/// counts pairs.
 struct PairProducts {
   /// Its instruction takes subnormals as 0. Its `dots` watches `b` for them itself.
   Products fast;

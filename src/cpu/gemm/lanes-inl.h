@@ -9,7 +9,6 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "scalar/cast.h"
 
@@ -49,33 +48,6 @@ HWY_INLINE auto load_all(const S* from) {
 inline constexpr bool kMaskedLoads =
     (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2) && !HWY_IS_ASAN;
 
-/// The first `count` 16-bit lanes, at least one. Only for kMaskedLoads.
-template <class D>
-HWY_INLINE auto load_first_halves(D d, const void* from, int64_t count) {
-  const auto* bits = static_cast<const uint16_t*>(from);
-#if HWY_TARGET == HWY_AVX3
-  return hn::MaskedLoad(hn::FirstN(d, count), d, bits);
-#else  // Masks are for pairs, so the last element comes by itself.
-  const hn::Repartition<uint32_t, D> pairs;
-  const auto most =
-      hn::MaskedLoad(hn::FirstN(pairs, count / 2), pairs, static_cast<const uint32_t*>(from));
-  const auto is_last = hn::Eq(hn::Iota(d, 1), hn::Set(d, count));
-  return hn::IfThenElse(is_last, hn::Set(d, bits[count - 1]), hn::BitCast(d, most));
-#endif
-}
-
-/// The first `count` bfloat16, at least one, two to a lane. The others are 0.
-template <class D>
-HWY_INLINE auto load_first_pairs(D d, const bfloat16_t* from, int64_t count) {
-  if constexpr (kMaskedLoads) {
-    return hn::BitCast(d, load_first_halves(hn::Repartition<uint16_t, D>(), from, count));
-  } else {
-    float padded[kLaneCount<float>] = {};
-    std::memcpy(padded, from, count * sizeof *from);
-    return hn::LoadU(d, padded);
-  }
-}
-
 /// The first lanes of a vector of T, at least one. Its loads and stores touch no other element.
 template <class T>
 class Prefix {
@@ -93,13 +65,7 @@ class Prefix {
       std::copy_n(from, count_, padded);
       return load_all(padded);
     } else if constexpr (scalar::kIsHalf<S>) {
-      const hn::Rebind<uint16_t, Lanes<T>> half;
-#if HWY_TARGET == HWY_AVX3  // Its masks do not depend on the size of a lane.
-      const auto bits = hn::MaskedLoad(hn::Mask<decltype(half)>{mask_.raw}, half,
-                                       reinterpret_cast<const uint16_t*>(from));
-#else
-      const auto bits = load_first_halves(half, from, count_);
-#endif
+      const auto bits = load_bits(reinterpret_cast<const uint16_t*>(from));
       return hn::PromoteTo(d, hn::BitCast(hn::Rebind<HalfLane<S>, Lanes<T>>(), bits));
     } else {
       return hn::MaskedLoad(mask_, d, from);
@@ -112,6 +78,19 @@ class Prefix {
   }
 
  private:
+  HWY_INLINE auto load_bits(const uint16_t* from) const {
+    const hn::Rebind<uint16_t, Lanes<T>> d;
+#if HWY_TARGET == HWY_AVX3
+    return hn::MaskedLoad(hn::Mask<decltype(d)>{mask_.raw}, d, from);
+#else  // Masks are for pairs, so the last element comes by itself.
+    const hn::Repartition<uint32_t, decltype(d)> pairs;
+    const auto most = hn::MaskedLoad(hn::FirstN(pairs, count_ / 2), pairs,
+                                     reinterpret_cast<const uint32_t*>(from));
+    const auto is_last = hn::Eq(hn::Iota(d, 1), hn::Set(d, count_));
+    return hn::IfThenElse(is_last, hn::Set(d, from[count_ - 1]), hn::BitCast(d, most));
+#endif
+  }
+
   int64_t count_;
   hn::Mask<Lanes<T>> mask_;
 };

@@ -1,4 +1,4 @@
-// Lanes that hold two bfloat16.
+// Lanes that hold two bfloat16. Only the kernels for AVX-512 use them.
 #if defined(WOOTZ_CPU_GEMM_PAIRS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef WOOTZ_CPU_GEMM_PAIRS_INL_H
 #undef WOOTZ_CPU_GEMM_PAIRS_INL_H
@@ -19,14 +19,6 @@ enum class Factors : uint8_t { single, paired, split };
 template <bool upper, class V>
 HWY_INLINE V half_of(V pairs) {
   const Lanes<uint32_t> d;
-#if HWY_TARGET == HWY_AVX2
-  if constexpr (upper) {  // No register is free for the mask.
-    static constexpr __m256i kMask = {~0xFFFF0000FFFFLL, ~0xFFFF0000FFFFLL, ~0xFFFF0000FFFFLL,
-                                      ~0xFFFF0000FFFFLL};
-    asm("vandps %1, %0, %0" : "+x"(pairs.raw) : "m"(kMask));
-    return pairs;
-  }
-#endif
   const auto bits = hn::BitCast(d, pairs);
   return hn::BitCast(Lanes<float>(),
                      upper ? hn::And(bits, hn::Set(d, 0xFFFF0000U)) : hn::ShiftLeft<16>(bits));
@@ -43,6 +35,14 @@ HWY_INLINE V multiply_add(V a, V b, V sum) {
   } else {
     return hn::MulAdd(a, b, sum);
   }
+}
+
+// The first `count` bfloat16, two to a lane. The others are 0.
+template <class D>
+HWY_INLINE auto load_first_pairs(D d, const void* from, int64_t count) {
+  const hn::Repartition<uint16_t, D> halves;
+  return hn::BitCast(
+      d, hn::MaskedLoad(hn::FirstN(halves, count), halves, static_cast<const uint16_t*>(from)));
 }
 
 // The least magnitude of some bfloat16 that are not 0. Subtracting 1 from twice the bits drops the

@@ -51,7 +51,7 @@ class Tile {
         pairs_(uses_pairs(tile, method)),
         sum_(sum_dtype(tile.dtype)),
         result_(wide ? sum_ : tile.dtype),
-        left_(pairs_ || (method == Method::dots && tile.dtype == bfloat16) ? bfloat16 : sum_),
+        left_(pairs_ ? bfloat16 : sum_),
         size_(size_of(tile.dtype)),
         sum_size_(size_of(sum_)),
         parts_(tile.dtype == complex64 ? 2 : 1),
