@@ -71,6 +71,7 @@ SHAPES = {
     "dense": ((2, 27, 23, 9), (70, 3, 3, 9), {"padding": 1}),
     "few pixels": ((1, 4, 5, 90), (270, 3, 3, 90), {"padding": 1}),
     "fewer pixels": ((1, 2, 3, 66), (102, 3, 3, 33), {"padding": 1, "groups": 2}),
+    "few filters": ((1, 9, 10, 12), (14, 3, 3, 12), {"padding": 1}),
     "long runs": ((1, 11, 700), (20, 2, 700), {}),
     "first layer": ((1, 70, 66, 3), (24, 7, 7, 3), {"stride": 2, "padding": 3}),
     "pointwise": ((2, 5, 6, 12), (20, 1, 1, 12), {}),

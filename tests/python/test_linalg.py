@@ -245,6 +245,17 @@ def test_eigh(device, shape, dtype, uplo):
     check_eigh(x + adjoint(x), uplo)
 
 
+@pytest.mark.parametrize("dtype", TYPES[:2], ids=lambda t: t.__name__)
+def test_close_and_graded_values(cpu, dtype):
+    steps = np.arange(100)
+    q = np.linalg.qr(draw((100, 100), np.float64))[0]
+    glue = np.where(steps[:-1] % 21 == 20, 1e-4, 1)
+    wilkinson = np.diag(np.abs(steps % 21 - 10.0)) + np.diag(glue, 1) + np.diag(glue, -1)
+    for x in [wilkinson, q * 0.7**steps @ q.T, q * (1 + steps % 3 + 1e-7 * steps) @ q.T]:
+        check_eigh(((x + x.T) / 2).astype(dtype))
+        check_svd(x.astype(dtype))
+
+
 @each_type
 @pytest.mark.parametrize("shape", [(1, 1), (131, 4, 4), (3, 45, 45), (140, 140)], ids=str)
 def test_eig(device, shape, dtype):

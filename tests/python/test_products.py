@@ -71,6 +71,8 @@ SHAPES = [
     (37, 1101, 300),
     (2, 1100, 500),
     (21, 301, 170),
+    (19, 701, 790),
+    (26, 801, 70),
     (1, 70001, 1),
     (2, 9000, 35),
     (20, 5000, 18),
@@ -177,6 +179,20 @@ def test_subnormals_are_kept(device, dtype):
     for left, right in [(2.0**-130, 1.0), (1.0, 2.0**-130), (2.0**-65, 2.0**-65)]:
         a, b = mx.full((60, 64), left, dtype), mx.full((64, 70), right, dtype)
         assert_is(mx.contiguous(a) @ mx.contiguous(b), np.full((60, 70), 2.0**-124), dtype)
+
+
+@pytest.mark.parametrize("rows", [1, 5, 13, 40, 70])
+def test_one_subnormal_row_or_column_of_bfloat16(cpu, rows):
+    rng = np.random.default_rng(rows)
+    a, b = integers(rng, (rows, 701)), integers(rng, (701, 790))
+    tiny_a, tiny_b = a.copy(), b.copy()
+    tiny_a[-1] *= 2.0**-130
+    tiny_b[:, 100] *= 2.0**-130
+    for left, right in [(tiny_a, b), (a, tiny_b)]:
+        expected = wide(left) @ wide(right)
+        for layout in LAYOUTS[:2]:
+            x, w = from_numpy(left).astype(mx.bfloat16), right.astype(numpy_dtype(mx.bfloat16))
+            assert_is(x @ layout(w), expected, mx.bfloat16)
 
 
 def test_views_are_not_copied(device):
