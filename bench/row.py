@@ -41,7 +41,6 @@ class Row:
     unordered: bool = False  # Whether the order along the last axis is free.
     accept: Callable[..., bool] | None = None  # Given a result and NumPy's, in place of those.
     size: int | None = None  # For a row that has only one.
-    cpu_only: bool = False  # Whether Wootz lacks a GPU kernel for it, and so fails there.
 
     def ways_for(self, library: str) -> list[Way]:
         if library in self.peers:
