@@ -62,6 +62,18 @@ def test_a_mask_of_many_blocks(device):
         assert_equal(mx.flatnonzero(mx.array(part)), np.flatnonzero(part))
 
 
+@pytest.mark.parametrize("dtype", [mx.int32, mx.uint32, mx.int64], ids=dtype_name)
+def test_many_elements_are_taken_from_a_table_larger_than_the_cache(device, dtype):
+    extent = 2**24 + 1
+    table = mx.arange(1, extent + 1)
+    steps = mx.arange(13_000_001, dtype=mx.int64)
+    for places in steps, steps * 7_654_321 % extent:
+        indices = places if dtype == mx.uint32 else places - steps % 2 * extent
+        assert mx.array_equal(table[indices.astype(dtype)], places + 1).item()
+    with pytest.raises(IndexError, match=str(extent)):
+        mx.eval(table[mx.where(steps == 99, extent, steps).astype(dtype)])
+
+
 def test_a_masked_write_leaves_snapshots_and_spare_values_alone(device):
     a = mx.arange(5)
     snapshot, mask = a[:], a > 2
