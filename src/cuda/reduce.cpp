@@ -10,15 +10,13 @@
 namespace wootz::cuda {
 namespace {
 
-int tune(const char* name, int usual) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atoi(text) : usual;
-}
-
 // A reduction is split until it has about this many blocks. The GPU's size has no say, since the
 // order of a fold depends on the shape alone.
-#define kEnoughBlocks \
-  int64_t { tune("RED_BLOCKS", 2048) }
+constexpr int64_t kEnoughBlocks = 2048;
+constexpr int64_t kEnoughThreads = 1 << 18;
+constexpr int64_t kLeastRowThreads = 8;
+// The most mailboxes that a thread reads in turn.
+constexpr int64_t kMostMail = 32;
 
 struct Sharing {
   Reduction reduction;
@@ -48,9 +46,8 @@ int choose_lanes(const ReduceStage& reduce, const Walk& walk, Dtype dtype) {
   int lanes = kVectorBytes / (is_inexact(dtype) ? size : std::max(size, walk.largest_element()));
   if (!is_inexact(dtype)) lanes = std::min(lanes, affordable_points(reduce.program));
   if (reduce.inner > 1) lanes = std::min(lanes, kMaxFoldsPerThread);
-  const int64_t row = reduce.inner > 1                        ? reduce.inner
-                      : reduce.outer > 1 && is_inexact(dtype) ? reduce.length
-                                                              : lanes;
+  const bool may_span = reduce.outer == 1 || !is_inexact(dtype);
+  const int64_t row = reduce.inner > 1 ? reduce.inner : may_span ? lanes : reduce.length;
   while (row % lanes != 0) lanes /= 2;
   return lanes;
 }
@@ -69,11 +66,12 @@ bool fold_as_row_stage(Launcher& launcher, const Stage& stage, const ReduceStage
   RowStage work{.values = {{stage.outputs[0].dtype, true, 0}}};
   RowStage::Pass& pass = work.passes.emplace_back(
       RowStage::Pass{reduce.program, reduce.reduce, false, stage.shape, stage.inputs});
-  for (int i = 0; i < std::ssize(stage.inputs); ++i)
+  for (int i = 0; i < std::ssize(stage.inputs); ++i) {
     pass.sources.push_back({RowStage::Source::input, i});
+  }
   for (const Instruction& instruction : reduce.program.code) {
-    if (instruction.op == Op::Position)
-      pass.sources[instruction.args[0]].kind = RowStage::Source::none;
+    if (instruction.op != Op::Position) continue;
+    pass.sources[instruction.args[0]].kind = RowStage::Source::none;
   }
   return launch_rows(launcher, work, reduce.outer, reduce.length, stage.inputs, stage.outputs);
 }
@@ -96,9 +94,8 @@ void run(Launcher& launcher, const Stage& stage, const ReduceStage& reduce) {
   int64_t rows = ceil_div(reduce.length, int64_t{along} * steps);
   // Where there are many rows, fewer threads for each have less to merge.
   if (!columns) {
-    const int64_t enough =
-        std::bit_ceil<uint64_t>(ceil_div(int64_t{tune("RED_THREADS", 128)} << 10, reduce.outer));
-    rows = std::min(rows, std::max<int64_t>(enough, tune("RED_LEAST", 8)));
+    const int64_t enough = std::bit_ceil<uint64_t>(ceil_div(kEnoughThreads, reduce.outer));
+    rows = std::min(rows, std::max(enough, kLeastRowThreads));
   }
   const int across = lanes / along;
   const FoldBlock block(rows, reduce.inner / across, kWarpThreads);
@@ -112,7 +109,7 @@ void run(Launcher& launcher, const Stage& stage, const ReduceStage& reduce) {
       reduce.reduce.position ? kLargestTotal : total_bytes(reduce.reduce.op, dtype);
   const int64_t count = reduce.outer * parts * reduce.inner;
   // The last part's block merges the others' totals, unless a second kernel is faster.
-  const bool mails = parts > 1 && ceil_div(parts, block.height()) * across <= tune("RED_MAILS", 8);
+  const bool mails = parts > 1 && ceil_div(parts, block.height()) * across <= kMostMail;
   const bool merges = parts > 1 && !mails;
   const Mailboxes mailboxes(launcher, mails ? count : 0, bytes);
   const Memory totals = merges ? launcher.scratch(count * bytes) : Memory();

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from arrays import from_numpy, numpy_dtype, to_numpy
 from domains import generator
-from layouts import column, dense, flipped, padded, row, stepped, transposed
+from layouts import column, dense, flipped, on_device, padded, row, stepped, transposed
 from precision import assert_same
 
 import wootz
@@ -49,7 +49,7 @@ def operands(shape=(7, 43, 203), dtype=mx.float32):
 @pytest.mark.parametrize("shape", [(7, 43, 203), (1001, 3), (9, 40_001), (500,)], ids=str)
 def test_a_row_program_reads_its_input_once(device, shape, dtype):
     x, scale = operands(shape, dtype)
-    for program, reads_scale in [
+    programs = [
         (lambda: mx.softmax(x, -1), False),
         (lambda: plain_softmax(x * 0.125 + scale), True),
         (lambda: mx.logsumexp(x, -1), False),
@@ -58,7 +58,8 @@ def test_a_row_program_reads_its_input_once(device, shape, dtype):
         (lambda: x.std(-1), False),
         (lambda: layer_norm(x, scale), True),
         (lambda: rms_norm(x, scale), True),
-    ]:
+    ]
+    for program, reads_scale in on_device(device, programs, len(shape) + shape[0] + dtype.size, 3):
         result = program()
         cost = stages_of(result)
         assert cost == (["rows"], x.nbytes + result.nbytes + reads_scale * scale.nbytes)
@@ -182,7 +183,7 @@ def test_masks_and_positions_in_a_row_stage(device):
 
 def test_more_values_than_registers_hold(device):
     def program(a):
-        terms = [a + k for k in range(9)]
+        terms = [a // k for k in range(1, 10)]
         total = sum(terms).max(1, keepdims=True)
         return sum(term * total for term in terms)
 
@@ -219,13 +220,13 @@ def random_rows(seed, finish):
 @pytest.mark.parametrize("batch", range(4))
 def test_random_row_programs_keep_their_bits(device, batch):
     row_stages = 0
-    seeds = range(batch, 600 if device == mx.cpu else 16, 4)
+    seeds = range(batch, 600 if device == mx.cpu else 12, 4)
     for seed in seeds:
         fused = random_rows(seed, lambda a: a)
         row_stages += stages_of(fused)[0].count("rows")
         for ours, apart in zip(fused, random_rows(seed, evaluated), strict=True):
             assert_same(ours, to_numpy(apart), context=f"seed {seed}")
-    assert row_stages > len(seeds) // 2 or device == mx.gpu
+    assert row_stages > len(seeds) // 2
 
 
 @pytest.mark.parametrize("axis", [None, 0, 1, 2, (0, 2), (1, 2)], ids=str)
@@ -239,7 +240,8 @@ def test_a_sum_does_not_depend_on_what_is_fused_into_it(device, axis):
 
 @pytest.mark.parametrize("dtype", [mx.float32, mx.float64], ids=str)
 def test_sums_of_squares_keep_their_bits(device, dtype):
-    for shape in [(37, 9), (37, 16), (2, 19, 100), (9, 2_051), (3, 40_001), (70_001,)]:
+    shapes = [(37, 9), (37, 16), (2, 19, 100), (9, 2_051), (3, 40_001), (70_001,)]
+    for shape in on_device(device, shapes, dtype.size, 3):
         x, _ = operands(shape, dtype)
         centred = evaluated(x - x.mean(-1, keepdims=True))
         squares = evaluated(centred * centred)

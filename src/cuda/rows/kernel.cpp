@@ -9,11 +9,7 @@
 namespace wootz::cuda {
 namespace {
 
-int tune(const char* name, int usual) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atoi(text) : usual;
-}
-
+// The most values that a thread has of a row that part of a warp takes, and of a longer one.
 constexpr int kFewValues = 24;
 constexpr int kManyValues = 32;
 constexpr int kLeastBlock = 128;
@@ -151,16 +147,15 @@ int choose_accesses(RowKernel& kernel, const RowLayout& layout) {
   for (size_t i = 0; i < kernel.views.size(); ++i) {
     RowView& view = kernel.views[i];
     if (view.columns.empty() || view.access == Access::position) continue;
-    const bool narrow =
-        threads <= 2 || (threads <= kMostStagedThreads &&
-                         threads * kernel.lanes * bytes_of(view) < tune("ROW_STAGE", kSectorBytes));
+    const bool narrow = threads <= 2 || (threads <= kMostStagedThreads &&
+                                         threads * kernel.lanes * bytes_of(view) < kSectorBytes);
     if (narrow && is_dense(view, layout) && view.address % kVectorBytes == 0 &&
         staged + bytes_of(view) <= kMaxStagedBytes) {
       view.access = Access::staged;
       staged += bytes_of(view);
-      continue;
+    } else if (has_aligned_packs(view, kernel.lanes)) {
+      view.access = Access::row;
     }
-    if (has_aligned_packs(view, kernel.lanes)) view.access = Access::row;
     // What all rows share, such as weights, comes from the cache.
     const bool shared = layout.rows > 1 && view.rows == RowView::Axes{{layout.rows, 0}};
     const int registers = registers_of(view.dtype) * kernel.values;
@@ -235,8 +230,8 @@ bool launch_rows(Launcher& launcher, const RowStage& work, int64_t rows, int64_t
   constexpr int kRegisterFile = 1 << 16;
   constexpr int kBlocksToFill = 8;
   constexpr size_t kMaxViews = 48;
-  const int kOtherRegisters = tune("ROW_OTHER", 32);
-  const int64_t kStagedBytes = tune("ROW_BYTES", 16) << 10;
+  constexpr int kOtherRegisters = 32;
+  constexpr int64_t kStagedBytes = 16 << 10;
   const int multiprocessors = launcher.limits().multiprocessors;
 
   RowKernel kernel{.work = work, .sweeps = find_sweeps(work)};
@@ -265,7 +260,8 @@ bool launch_rows(Launcher& launcher, const RowStage& work, int64_t rows, int64_t
   const Mailboxes mailboxes(launcher, kernel.split ? rows * layout.folds * layout.parts : 0,
                             kLargestTotal);
   layout.mail = mailboxes.mail();
-  layout.rows_ahead = ceil_div(int64_t{tune("ROW_AHEAD", 2 * multiprocessors)}, layout.parts);
+  // A lone fold has few blocks that wait, and gains nothing by reading ahead.
+  layout.rows_ahead = work.passes.size() > 1 ? ceil_div(multiprocessors, 2 * layout.parts) : rows;
   Words stage = argument(kernel, layout, block_points);
   void* arguments[] = {stage.data()};
   const auto blocks = static_cast<unsigned>(ceil_div(rows, depth * layout.turns) * layout.parts);

@@ -56,21 +56,28 @@ class Writer {
                        name, index);
   }
 
-  std::string input_source(size_t index) const {
+  void write_input(size_t index, Sweep& sweep) const {
     const RowView& view = kernel_.views[index];
-    if (!view.columns.empty() && !view.held) {
-      return fmt::format("    const auto input{0} = stage.view{0}.at(share);\n", index);
+    if (view.columns.empty()) {
+      sweep.before += declaration("input", index, view.dtype, true) +
+                      fmt::format("    input{0}.value = stage.view{0}.load_one(share);\n", index);
+      return;
     }
-    return declaration("input", index, view.dtype, !view.held) +
-           (view.held
-                ? fmt::format("    input{0}.load(stage.view{0}.at(share));\n", index)
-                : fmt::format("    input{0}.value = stage.view{0}.load_one(share);\n", index));
+    sweep.before += fmt::format("    const auto {1}{0} = stage.view{0}.at(share);\n", index,
+                                view.held ? "cursor" : "input");
+    if (!view.held) return;
+    sweep.before += declaration("input", index, view.dtype, false);
+    if (view.access == Access::staged) {
+      sweep.steps += fmt::format("      input{0}.pack(step) = cursor{0}.pack(step);\n", index);
+    } else {
+      sweep.before += fmt::format("    input{0}.load(cursor{0});\n", index);
+    }
   }
 
   void write_sweep(int number) {
     Sweep sweep;
     for (size_t i = 0; i < kernel_.inputs; ++i) {
-      if (kernel_.views[i].first_sweep == number) sweep.before += input_source(i);
+      if (kernel_.views[i].first_sweep == number) write_input(i, sweep);
     }
     for (size_t pass = 0; pass < passes_.size(); ++pass) {
       if (kernel_.sweeps[pass] == number) write_pass(pass, sweep);
