@@ -27,6 +27,12 @@ struct Matrix {
   std::byte* target() const { return static_cast<std::byte*>(const_cast<void*>(data)); }
 };
 
+/// The least pitch of rows of so many elements that is an odd number of cache lines, so that the
+/// rows are aligned and do not compete for the same sets.
+constexpr int64_t odd_pitch(int64_t columns, int64_t size) {
+  return ((columns * size + 63) / 64 | 1) * 64 / size;
+}
+
 /// Copies elements of `size` bytes, on this thread. One of the matrices has dense rows.
 void copy_matrix(int64_t size, Matrix to, Matrix from, int64_t rows, int64_t columns);
 

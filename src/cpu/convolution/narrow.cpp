@@ -6,7 +6,7 @@
 #include "cpu/convolution/loops.h"
 #include "cpu/convolution/strategies.h"
 #include "cpu/convolution/task.h"
-#include "cpu/gemm/packing.h"
+#include "cpu/matrices.h"
 
 namespace wootz::cpu::convolution {
 namespace {

@@ -23,7 +23,7 @@ namespace {
 // Up to so many rows, reading a large `b` where it lies is faster than packing it.
 constexpr int64_t kStreamedRows = 64;
 // And packing the rows is faster than packing a `b` with dense columns.
-constexpr int64_t kSeveralRows = 256;
+constexpr int64_t kSeveralRows = 128;  // For each byte of an element.
 constexpr int64_t kFewRows = 16;
 static_assert(kMostDotRows <= 2 * kFewRows, "Tiles must not cut the rows of dot products.");
 constexpr int64_t kFewColumns = 8;
@@ -60,8 +60,8 @@ Gemm oriented(const Gemm& g) {
   if (g.n < g.m && (thin(g.n) || (g.n == 1 && g.a.row_stride == 1))) return transposed(g);
   if (g.m < g.n && thin(g.m)) return g;
   // Then the few rows are packed, and `b` is read once, along its dense columns.
-  const bool several =
-      g.m <= kSeveralRows && g.n >= 4 * g.m && g.k >= std::max<int64_t>(128, 4 * g.m);
+  const bool several = g.m <= kSeveralRows * static_cast<int64_t>(size_of(g.dtype)) &&
+                       g.n >= 4 * g.m && g.k >= std::max<int64_t>(128, 4 * g.m);
   if (several && g.b.row_stride == 1 && !suits_dots(g) && g.dtype != complex64) {
     return transposed(g);
   }
@@ -103,6 +103,10 @@ Tiling largest_tile(const Gemm& g, Method method) {
   return {kTileRows, std::clamp<int64_t>(block_bytes() / depth_bytes / 64 * 64, 64, 512)};
 }
 
+int64_t tile_count(const Gemm& g, Tiling tiling) {
+  return ceil_div(g.m, tiling.rows) * ceil_div(g.n, tiling.columns);
+}
+
 // Equal tiles, and at least `wanted` if the shape allows. No result depends on them.
 Tiling choose_tiling(const Gemm& g, Method method, int64_t wanted) {
   const Tiling most = largest_tile(g, method);
@@ -118,8 +122,16 @@ Tiling choose_tiling(const Gemm& g, Method method, int64_t wanted) {
     const bool cut_rows = !columns_left || (rows_left && g.m / down > 2 * g.n / across);
     ++(cut_rows ? down : across);
   }
-  return {ceil_div(ceil_div(g.m, down), kStripRows) * kStripRows,
-          ceil_div(ceil_div(g.n, across), unit) * unit};
+  const auto tiling = [&](int64_t cuts) {
+    return Tiling{ceil_div(ceil_div(g.m, cuts), kStripRows) * kStripRows,
+                  ceil_div(ceil_div(g.n, across), unit) * unit};
+  };
+  // Tall tiles are cut a little more if that leaves no thread idle at the end.
+  for (int64_t cuts = down; wanted > 1 && cuts <= 2 * down && g.m / cuts >= kTileRows / 4; ++cuts) {
+    const int64_t count = tile_count(g, tiling(cuts));
+    if (ceil_div(count, thread_count()) * thread_count() - count <= count / 32) return tiling(cuts);
+  }
+  return tiling(down);
 }
 
 Gemm tile_of(const Gemm& g, Tiling tiling, int64_t index, int64_t c_size) {
@@ -128,10 +140,6 @@ Gemm tile_of(const Gemm& g, Tiling tiling, int64_t index, int64_t c_size) {
   const int64_t column = index % across * tiling.columns;
   return g.block(row, column, std::min(tiling.rows, g.m - row),
                  std::min(tiling.columns, g.n - column), c_size);
-}
-
-int64_t tile_count(const Gemm& g, Tiling tiling) {
-  return ceil_div(g.m, tiling.rows) * ceil_div(g.n, tiling.columns);
 }
 
 // How many parts the depth is cut into, to be summed afterwards. That gives threads work when the

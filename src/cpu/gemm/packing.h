@@ -12,12 +12,6 @@ constexpr Dtype lane_dtype(Dtype dtype) { return dtype == float64 ? float64 : fl
 enum class Scratch : uint8_t { left, right, sums, padded, gathered, widened, count };
 std::byte* scratch(Scratch purpose, int64_t bytes);
 
-/// The least pitch of rows of so many elements that is an odd number of cache lines, so that the
-/// rows are aligned and do not compete for the same sets.
-constexpr int64_t odd_pitch(int64_t columns, int64_t size) {
-  return ((columns * size + 63) / 64 | 1) * 64 / size;
-}
-
 /// Copies `b` to panels of `panel` lanes by `depth` rows, one after another. A complex x + iy
 /// becomes the square [x, y; -y, x], so that a real product of interleaved parts is the complex
 /// one.

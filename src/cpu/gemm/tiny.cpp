@@ -17,6 +17,9 @@ HWY_BEFORE_NAMESPACE();
 namespace wootz::cpu::HWY_NAMESPACE {
 namespace {
 
+// How far ahead a series is fetched. Hardware alone leaves a fifth of the bandwidth unused.
+constexpr int64_t kGroupsAhead = 32;
+
 // How an operand's elements lie along each axis of a group, and along the terms of its sums.
 struct Walk {
   int64_t item;
@@ -110,6 +113,9 @@ HWY_NOINLINE void multiply_groups(const Gemm& g, const Series& series, Group gro
   const Series steps{count, series.a * step, series.b * step, series.c * step,
                      series.addend * step};
   for (int64_t i = 0; i < count; ++i, a += steps.a, b += steps.b, c += steps.c) {
+    __builtin_prefetch(a + kGroupsAhead * steps.a);
+    __builtin_prefetch(b + kGroupsAhead * steps.b);
+    __builtin_prefetch(c + kGroupsAhead * steps.c);
     left.open(a);
     right.open(b);
     imaginary.open(a);

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "core/memory.h"
+#include "cpu/matrices.h"
 #include "wootz/dtype.h"
 
 namespace wootz::cpu::factoring {
@@ -50,14 +51,12 @@ View<T> row_major(T* data, int64_t rows, int64_t columns) {
   return {data, rows, columns, columns, 1};
 }
 
-/// An uninitialised matrix with dense columns. Long ones are an odd number of cache lines apart, so
-/// that they are aligned alike and do not compete for the same sets.
+/// An uninitialised matrix with dense columns. Long ones are an `odd_pitch` apart.
 template <class T>
 class Scratch : public View<T> {
  public:
   Scratch(int64_t rows, int64_t columns)
-      : View<T>{nullptr, rows, columns, 1,
-                rows < kLine ? rows : (((rows - 1) / kLine + 1) | 1) * kLine},
+      : View<T>{nullptr, rows, columns, 1, rows < kLine ? rows : odd_pitch(rows, sizeof(T))},
         memory_(allocate_host(this->column_stride * columns * sizeof(T))) {
     this->data = memory_.data<T>();
   }
