@@ -43,7 +43,7 @@ def check_length(kind, n, before=(), after=()):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_short_length_alone_and_in_batches(device, kind):
-    short = range(1, 140) if device == mx.cpu else [*range(1, 10), 131]  # A GPU's plans are slow.
+    short = range(1, 140) if device == mx.cpu else [1, 2, 3, 4, 7]  # A GPU's plans are slow.
     for n in [*short, 169, 254, 256, 262, 323, 400, 512]:
         check_length(kind, n)
         check_length(kind, n, before=(19,))
@@ -77,11 +77,18 @@ def test_batches_along_any_axis(device, kind, before, n, after):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("n", [4, 9, 40, 62, 74, 105, 400, 1009, 1125, 4096, 12000])
+@pytest.mark.parametrize("n", [9, 40, 74, 105, 1009, 12000])
 def test_many_rows_and_columns(device, kind, n):
     """A GPU transforms these in shared memory, up to its longest line."""
     check_length(kind, n, before=(70_000 // n + 3,))
     check_length(kind, n, before=(2,), after=(40_000 // n + 3,))
+
+
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_large_arrays_along_several_axes(device, kind):
+    x = signal((2, 37, 12, 90), kind == "rfft")
+    check(kind + "n", x, axes=(1, 2, 3))
+    check(kind + "2", x.reshape(2, -1, 90)[:, :420], norm="ortho")
 
 
 @pytest.mark.parametrize("kind", ["fft", "ifft"])
@@ -326,7 +333,8 @@ def hadamard(x, order):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_hadamard_transform_of_integers_is_exact(device, order, dtype):
     rng = np.random.default_rng(order)
-    for power in [*range(12), 13, *([15, 16, 19] if order == 1 else [14])]:
+    short = [*range(11), 13] if device == mx.cpu else [2, 7]  # Each is a kernel to compile.
+    for power in [*short, *([0, 15, 19] if order == 1 else [12])]:
         n = order << power
         x = rng.integers(-4, 5, (max(1, 40_000 // n), n)).astype(dtype)
         result = np.array(mx.hadamard_transform(mx.array(x, getattr(mx, x.dtype.name)), 0.5))

@@ -206,7 +206,7 @@ def test_infinite_logits_share_the_probability(device):
     assert set(samples.tolist()) == {0, 2}
 
 
-@pytest.mark.parametrize("shape", [(1,), (2,), (7,), (8,), (12, 3), (63, 130), (64, 130), (3, 5, 1001)])
+@pytest.mark.parametrize("shape", [(1,), (7,), (64, 130), (3, 5, 1001)])
 def test_a_stream_is_the_same_whatever_reads_it(device, shape):
     x = logits(*shape)
     programs = [

@@ -25,7 +25,8 @@ class LineTransform {
     present_ = int(min(job.count - first, int64_t{lines}));
     input_ = static_cast<const Input*>(job.input) + group * job.group_stride +
              first * (kColumns ? 1 : job.stride);
-    output_ = static_cast<Output*>(job.output) + (group * job.count + first) * kOutputs;
+    output_ = static_cast<Output*>(job.output) +
+              (kInner ? group * job.group_stride + first : (group * job.count + first) * kOutputs);
   }
 
   __forceinline__ void run() const {
@@ -39,7 +40,8 @@ class LineTransform {
 
  private:
   using Output = scalar::If<real && inverse, float, float2>;
-  static constexpr bool kColumns = layout == LineLayout::columns;
+  static constexpr bool kInner = layout == LineLayout::inner;
+  static constexpr bool kColumns = kInner || layout == LineLayout::columns;
   static constexpr int kPoints = (first_radix * ... * later_radices);
   static constexpr bool kHalved = kPoints < length;
   static constexpr bool kConvolved = kPoints > length;
@@ -109,7 +111,9 @@ class LineTransform {
 
   __forceinline__ void write(int line, int k, float2 value) const {
     value = (inverse ? conjugate(value) : value) * job_.scale;
-    if constexpr (kHalved) {
+    if constexpr (kInner) {
+      output_[k * job_.stride + line] = value;
+    } else if constexpr (kHalved) {
       reinterpret_cast<float2*>(output_)[line * kPoints + k] = value;
     } else if constexpr (real && inverse) {
       output_[line * kOutputs + k] = value.x;
@@ -189,9 +193,9 @@ class LineTransform {
     constexpr int kPart = span / radix;
     constexpr int kStep = kFirst ? kRunPitch : kPart;
     constexpr int kButterflies = kPoints / radix;
-    constexpr bool kStores =
-        kLast && !kConvolved && kButterflies >= kLeastStoredRun && (inverse || !kHalved);
-    each_butterfly<span, table, radix, kFirst && kColumns>(
+    constexpr bool kStores = kLast && !kConvolved && (kInner || kButterflies >= kLeastStoredRun) &&
+                             (inverse || !kHalved);
+    each_butterfly<span, table, radix, (kFirst && kColumns) || (kStores && kInner)>(
         [&](int line, int j, float2* points, auto turn) {
           float2 v[radix];
 #pragma unroll
@@ -232,22 +236,23 @@ class LineTransform {
   __forceinline__ void pass_back() const {
     constexpr bool kFirst = span == kPoints;
     constexpr int kStep = kFirst ? kRunPitch : span / radix;
-    each_butterfly<span, table, radix, false>([&](int line, int j, float2* points, auto turn) {
-      float2 v[radix];
+    each_butterfly<span, table, radix, kFirst && kInner>(
+        [&](int line, int j, float2* points, auto turn) {
+          float2 v[radix];
 #pragma unroll
-      for (int r = 0; r < radix; ++r) v[r] = points[r * kStep];
-      turn(v);
-      butterfly(v);
+          for (int r = 0; r < radix; ++r) v[r] = points[r * kStep];
+          turn(v);
+          butterfly(v);
 #pragma unroll
-      for (int r = 0; r < radix; ++r) {
-        const int k = j + r * kRun;
-        if constexpr (!kFirst) {
-          points[r * kStep] = v[r];
-        } else if ((r + 1) * kRun <= length || (r * kRun < length && k < length)) {
-          write(line, k, conjugate(v[r]) * __ldg(twiddles_ + k));
-        }
-      }
-    });
+          for (int r = 0; r < radix; ++r) {
+            const int k = j + r * kRun;
+            if constexpr (!kFirst) {
+              points[r * kStep] = v[r];
+            } else if ((r + 1) * kRun <= length || (r * kRun < length && k < length)) {
+              write(line, k, conjugate(v[r]) * __ldg(twiddles_ + k));
+            }
+          }
+        });
     if constexpr (!kFirst) __syncthreads();
   }
 

@@ -10,6 +10,7 @@ enum class LineLayout {
   rows,     ///< A line's elements are adjacent.
   pairs,    ///< The same, and they are reals that can be read two at a time, as the taper's can.
   columns,  ///< The lines are adjacent.
+  inner,    ///< The same, and they are complex, and the output's lie as they do and not as rows.
 };
 
 /// Groups of `count` lines, each of which a block takes a chunk of. Strides are in elements.

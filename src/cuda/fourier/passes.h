@@ -17,9 +17,6 @@ struct Problem {
   const Operand& output;
 };
 
-/// Runs it as one kernel, if its lines suit that. Returns whether it did.
-bool run_in_blocks(Launcher& launcher, const Problem& problem);
-
 /// Whether cuFFT can take the input as it is, with no copy.
 bool cufft_can_read(const Problem& problem);
 

@@ -1,5 +1,7 @@
 // The passes around cuFFT, which neither scales nor tapers. A copy that is needed anyway does both.
 
+#include "cuda/fourier/passes.h"
+
 #include <bit>
 #include <optional>
 
@@ -8,7 +10,6 @@
 #include "cuda/copy.h"
 #include "cuda/emitter.h"
 #include "cuda/fourier/plans.h"
-#include "cuda/fourier/strategies.h"
 #include "cuda/stages.h"
 #include "plan/layout.h"
 
