@@ -289,7 +289,7 @@ def test_each_gpu_method(gpu, dtype, shape):
 @pytest.mark.parametrize("dtype", [mx.float32, mx.float64], ids=dtype_name)
 def test_large_unaligned_product(gpu, dtype):
     rng = np.random.default_rng(10)
-    a, b, c = (integers(rng, s, dtype) for s in [(2049, 2051), (2051, 2053), (2053,)])
+    a, b, c = (integers(rng, s, dtype) for s in [(1537, 1539), (1539, 1541), (1541,)])
     assert_is(mx.addmm(from_numpy(c), transposed(a), from_numpy(b)), a @ b + c, dtype)
 
 

@@ -215,28 +215,19 @@ class Results {
 
 /// Starts a copy to shared memory of `valid` elements, followed by zeros up to `count`. It has
 /// arrived once a `wait_for_copies` covers it. Both addresses are aligned for all `count`.
-template <int count, int mode = 0, class T>
+template <int count, class T>
 __forceinline__ void copy_async(T* to, const T* from, int valid = count) {
   constexpr int kBytes = count * sizeof(T);
 #if __CUDA_ARCH__ >= 800
   if constexpr (kBytes >= 4) {
     const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
     const int bytes = valid * static_cast<int>(sizeof(T));
-    if constexpr (mode == 2) {
-      asm volatile("cp.async.ca.shared.global.L2::256B [%0], [%1], %2, %3;" ::"r"(address),
-                   "l"(from), "n"(kBytes), "r"(bytes));
-    } else if constexpr (mode == 3) {
-      asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], %2, %3;" ::"r"(address),
-                   "l"(from), "n"(kBytes), "r"(bytes));
-    } else if constexpr (mode == 4 && kBytes == 16) {
-      asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], %2, %3;" ::"r"(address),
-                   "l"(from), "n"(kBytes), "r"(bytes));
-    } else if constexpr (kBytes == 16) {
+    if constexpr (kBytes == 16) {
       asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(address),
                    "l"(from), "r"(bytes));
     } else {
-      asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(from),
-                   "n"(kBytes), "r"(bytes));
+      asm volatile("cp.async.ca.shared.global.L2::256B [%0], [%1], %2, %3;" ::"r"(address),
+                   "l"(from), "n"(kBytes), "r"(bytes));
     }
     return;
   }

@@ -32,7 +32,7 @@ __forceinline__ void merge_products(const Gemm& gemm, const void* parts, int cou
 }
 
 /// A thread copies `packs` packs.
-template <class T, class To, int packs>
+template <class T, int packs>
 __forceinline__ void pad(const Padding& padding) {
   const int64_t size = padding.padded_lines * padding.packs.extent;
   const int64_t first = int64_t{blockIdx.x} * packs * kMatmulThreads + threadIdx.x;
@@ -47,15 +47,11 @@ __forceinline__ void pad(const Padding& padding) {
     valid[p] = line < padding.lines ? remaining(padding.length - place) : 0;
     fetches[p].start(from + line * padding.line_stride + place, valid[p]);
   }
-  auto* to = static_cast<Elements<To, kPack<T>>*>(padding.to) + blockIdx.y * size;
+  auto* to = static_cast<Elements<T>*>(padding.to) + blockIdx.y * size;
 #pragma unroll
   for (int p = 0; p < packs; ++p) {
     const int64_t at = first + p * kMatmulThreads;
-    const Elements<T> pack = fetches[p].finish(valid[p]);
-    Elements<To, kPack<T>> result;
-#pragma unroll
-    for (int e = 0; e < kPack<T>; ++e) result.at[e] = scalar::cast<To>(pack.at[e]);
-    if (at < size) to[at] = result;
+    if (at < size) to[at] = fetches[p].finish(valid[p]);
   }
 }
 

@@ -6,7 +6,7 @@
 namespace wootz::cuda {
 
 /// Copies one panel after another along k, with zeros past the edges of the matrix.
-template <class T, class P, int threads, bool aligned, int mode>
+template <class T, class P, int threads, bool aligned>
 class PanelLoader {
  public:
   /// The matrix has `extent` rows or columns from `corner` on, and its lines are `stride` apart.
@@ -18,6 +18,7 @@ class PanelLoader {
   __forceinline__ void start(T* panel, int terms, const int64_t* offsets = nullptr) {
     const int lines = P::kDeep ? extent_ : terms;
     valid_ = max(0, min(kUnit, (P::kDeep ? terms : extent_) - place()));
+    // A whole panel, which is the usual case, needs no test for each line.
     const auto copy = [&](bool whole) {
       const T* from = from_;
 #pragma unroll
@@ -29,7 +30,7 @@ class PanelLoader {
         if constexpr (kShifts) {
           fetches_[pass].start(source, valid);
         } else {
-          copy_async<kUnit, mode>(panel + at * P::kPitch + place(), source, valid);
+          copy_async<kUnit>(panel + at * P::kPitch + place(), source, valid);
         }
       }
     };
@@ -54,7 +55,7 @@ class PanelLoader {
 
  private:
   // An asynchronous copy moves at least 4 aligned bytes, so 16-bit floats go through registers.
-  static constexpr bool kShifts = !aligned && (sizeof(T) == 2 || mode == 1);
+  static constexpr bool kShifts = !aligned && sizeof(T) == 2;
   static constexpr int kUnit = aligned || kShifts ? kPack<T> : 1;
   static constexpr int kPerLine = P::kLength / kUnit;
   static constexpr int kLinesPerPass = threads / kPerLine;
@@ -97,7 +98,7 @@ struct Terms {
 /// A block of `down` by `across` warps computes a [height, width] of the result. If `grouped`,
 /// its rows are a group's, `a` is deep, and `c` is dense.
 template <class T, int height, int width, int depth, int down, int across, int stages, bool a_deep,
-          bool b_deep, bool aligned, bool grouped, int mode>
+          bool b_deep, bool aligned, bool grouped>
 __forceinline__ void multiply_tiles(const Gemm& gemm, const Parts& parts,
                                     const Grouping& grouping) {
   constexpr int kThreads = 32 * down * across;
@@ -137,12 +138,12 @@ __forceinline__ void multiply_tiles(const Gemm& gemm, const Parts& parts,
   }
 
   const Terms terms(gemm, parts, item);
-  PanelLoader<T, A, kThreads, aligned, mode> a_loader(a + terms.first * gemm.a.column_stride,
-                                                      grouped  ? 0
-                                                      : a_deep ? gemm.a.row_stride
-                                                               : gemm.a.column_stride,
-                                                      rows);
-  PanelLoader<T, B, kThreads, aligned, mode> b_loader(
+  PanelLoader<T, A, kThreads, aligned> a_loader(a + terms.first * gemm.a.column_stride,
+                                                grouped  ? 0
+                                                : a_deep ? gemm.a.row_stride
+                                                         : gemm.a.column_stride,
+                                                rows);
+  PanelLoader<T, B, kThreads, aligned> b_loader(
       b + terms.first * gemm.b.row_stride + left * gemm.b.column_stride,
       b_deep ? gemm.b.column_stride : gemm.b.row_stride, columns);
   const int warp_top = threadIdx.x / 32 / across * (height / down);

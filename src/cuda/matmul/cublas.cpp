@@ -8,7 +8,6 @@
 #include <unordered_map>
 
 #include "core/error.h"
-#include "core/threads.h"
 #include "cuda/library.h"
 #include "cuda/matmul/layout.h"
 #include "cuda/per_gpu.h"
@@ -36,7 +35,7 @@ struct Layout {
     transposed = lines.rows ? CUBLAS_OP_N : CUBLAS_OP_T;
     length = lines.length;
     count = lines.count;
-    stride = count == 1 ? ceil_div(length, 8) * 8 : lines.stride;
+    stride = count == 1 ? round_up(length, 8) : lines.stride;
     batch_stride = x.batch_strides[0];
     alignment = static_cast<uint32_t>(cuda::alignment(x, lines, dtype));
   }

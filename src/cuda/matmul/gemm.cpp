@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "cuda/matmul/knob.h"
 #include "cuda/matmul/layout.h"
 #include "cuda/matmul/methods.h"
 
@@ -20,14 +19,17 @@ bool is_indexed(const Gemm& gemm) {
 
 double work_of(const Gemm& gemm) { return 1.0 * gemm.items() * gemm.m * gemm.n * gemm.k; }
 
-// Each row of a tall `a` becomes an item, if `b` is so small that a tile would be mostly empty.
-void unstack_rows(Gemm& gemm) {
-  if (gemm.rank != 0 || gemm.m <= kMaxStackedSide || std::max(gemm.k, gemm.n) > knob("thin=", 16))
-    return;
+// Whether `a` is tall, and `b` so small that a tile would be mostly empty.
+bool is_thin(const Gemm& gemm) {
+  return gemm.rank == 0 && gemm.m > kMaxStackedSide && std::max(gemm.k, gemm.n) <= 16;
+}
+
+Gemm with_rows_as_items(Gemm gemm) {
   for (Matrices* x : {&gemm.a, &gemm.c, &gemm.addend}) x->batch_strides[0] = x->row_stride;
   gemm.b.batch_strides[0] = 0;
   gemm.batch[0] = std::exchange(gemm.m, 1);
   gemm.rank = 1;
+  return gemm;
 }
 
 // Whether short items are likely to pick the same matrix of `b`.
@@ -35,19 +37,17 @@ bool suits_groups(const Gemm& gemm) {
   const int64_t matrices = gemm.b.picks.count;
   const int64_t rows = gemm.items() * gemm.m;
   return matrices != 0 && matrices <= kGroupingThreads && gemm.m <= kFewRows && gemm.k > 1 &&
-         rows <= INT32_MAX / 2 &&
-         knob("group=", gemm.items() > 8 && 2 * gemm.items() > matrices) != 0;
+         rows <= INT32_MAX / 2 && gemm.items() > 8 && 2 * gemm.items() > matrices;
 }
 
 bool suits_vectors(Dtype dtype, const Gemm& gemm) {
   // Tensor cores keep up with memory at any number of rows, but take longer to start.
   const bool tensor = size_of(dtype) == 2 && gemm.n >= 256 && gemm.n * gemm.k >= 1 << 24;
-  return !gemm.segmented && gemm.m <= knob("vectors=", tensor ? 2 : kMaxVectors);
+  return !gemm.segmented && gemm.m <= (tensor ? 2 : kMaxVectors);
 }
 
 bool suits_cublas(Dtype dtype, const Gemm& gemm) {
   if (is_indexed(gemm)) return false;
-  if (const int64_t forced = knob("cublas=", -1); forced >= 0) return forced != 0;
   // It takes one axis of a batch, and the others are calls.
   const int64_t calls = gemm.items() / *std::ranges::max_element(gemm.batch);
   if (calls > 1 && work_of(gemm) < 2e8 * calls) return false;
@@ -59,6 +59,7 @@ bool suits_cublas(Dtype dtype, const Gemm& gemm) {
     if (aligned) return true;
     return std::min(gemm.m, gemm.n) >= 256 && work_of(gemm) >= 5e8;
   }
+  // Its tiles waste most of their arithmetic on a few rows, which shows once `b` is large.
   return gemm.m > kFewRows || (gemm.rank == 0 && (dtype != float32 || gemm.n * gemm.k < 1 << 20));
 }
 
@@ -82,10 +83,9 @@ void multiply(Launcher& launcher, Dtype dtype, Gemm gemm) {
   if (gemm.rank == 1 && gemm.batch[0] == 1) remove_axis(gemm, 0);
   if (!is_indexed(gemm)) {
     stack_rows(gemm);
-    unstack_rows(gemm);
-    if (fits_stacks(gemm)) return multiply_stacks(launcher, dtype, gemm);
+    const Gemm small = is_thin(gemm) ? with_rows_as_items(gemm) : gemm;
+    if (fits_stacks(small)) return multiply_stacks(launcher, dtype, small);
   }
-  stack_rows(gemm);
   const bool grouped = suits_groups(gemm);
   if (!grouped && gemm.n < gemm.m && gemm.n <= kFewRows) {
     gemm = transposed(gemm);

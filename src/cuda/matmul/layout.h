@@ -2,11 +2,14 @@
 
 #include <optional>
 
+#include "core/threads.h"
 #include "cuda/copy.h"
 #include "cuda/device/matmul_arguments.cuh"
 
 // How the matrices of a product lie in memory, and the same product in other forms.
 namespace wootz::cuda {
+
+inline int64_t round_up(int64_t x, int64_t unit) { return ceil_div(x, unit) * unit; }
 
 /// A matrix as lines of consecutive elements: its rows, or else its columns.
 struct Lines {

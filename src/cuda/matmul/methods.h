@@ -6,7 +6,7 @@
 #include "cuda/launcher.h"
 #include "wootz/dtype.h"
 
-// The ways to multiply, among which gemm.cpp chooses. All but the first need factors whose rows or
+// The ways to multiply, among which gemm.cpp chooses. All but stacks need factors whose rows or
 // columns are dense.
 namespace wootz::cuda {
 
@@ -26,7 +26,8 @@ void multiply_tiles(Launcher& launcher, Dtype dtype, const Gemm& gemm);
 /// in `a`, a dense `c` and no addend. The rows that meet one matrix share tiles.
 void multiply_groups(Launcher& launcher, Dtype dtype, const Gemm& gemm);
 
-/// For a batch of at most one axis, with no picks or segments, and dense rows in `c`.
+/// For a batch of at most one axis, with no picks or segments. It copies what the library cannot
+/// take, such as a `c` whose rows are not dense.
 void multiply_with_cublas(Launcher& launcher, Dtype dtype, const Gemm& gemm);
 
 /// The size of what products of `dtype` are summed in.

@@ -6,7 +6,7 @@
 
 #include "core/threads.h"
 #include "cuda/emitter.h"
-#include "cuda/matmul/knob.h"
+#include "cuda/matmul/layout.h"
 #include "cuda/matmul/methods.h"
 #include "cuda/type_name.h"
 
@@ -15,8 +15,6 @@ namespace {
 
 // Small enough that the blocks of a multiprocessor are at different phases, and memory stays busy.
 constexpr int64_t kBlockBytes = 48 << 10;
-
-int64_t round_up(int64_t x, int64_t unit) { return ceil_div(x, unit) * unit; }
 
 Sweep::Steps steps_of(int64_t item, int64_t line, int64_t place) {
   return {static_cast<int>(item), static_cast<int>(line), static_cast<int>(place)};
@@ -44,12 +42,12 @@ Sweep sweep_of(const Matrices& x, int64_t rows, int64_t columns, int64_t item, i
 }  // namespace
 
 bool fits_stacks(const Gemm& gemm) {
-  // A block has fewer items than bytes, and its offsets have 32 bits.
+  // An item takes at least 4 of a block's bytes, and offsets within a block have 32 bits.
   const auto near = [](const Matrices* x) {
     const int64_t item = std::abs(x->row_stride) + std::abs(x->column_stride);
     return std::abs(x->batch_strides[0]) * (kBlockBytes / 4) + item * kMaxStackedSide <= INT32_MAX;
   };
-  return gemm.rank <= 1 && std::max({gemm.m, gemm.n, gemm.k}) <= knob("side=", kMaxStackedSide) &&
+  return gemm.rank <= 1 && std::max({gemm.m, gemm.n, gemm.k}) <= kMaxStackedSide &&
          std::ranges::all_of(std::array{&gemm.a, &gemm.b, &gemm.c, &gemm.addend}, near);
 }
 
@@ -58,7 +56,7 @@ void multiply_stacks(Launcher& launcher, Dtype dtype, const Gemm& gemm) {
   const int64_t n = gemm.n;
   const int64_t k = gemm.k;
   const int64_t size = size_of(dtype);
-  const int64_t rows = knob("rows=", m <= 3 ? m : 4);
+  const int64_t rows = std::min<int64_t>(m, 4);
   const int64_t down = ceil_div(m, rows);
   const int64_t across = ceil_div(n, 4);
 
@@ -71,7 +69,8 @@ void multiply_stacks(Launcher& launcher, Dtype dtype, const Gemm& gemm) {
   const int64_t b_item = gemm.b.batch_strides[0] == 0 ? 0 : b_size;
   const int64_t item_bytes = (a_item + b_item) * size + m * n * sum_bytes(dtype);
   const int64_t spread = ceil_div(gemm.batch[0], 2 * launcher.limits().multiprocessors);
-  int64_t items = std::clamp<int64_t>(knob("bytes=", kBlockBytes) / item_bytes, 1, spread);
+  const int64_t common_bytes = (a_size - a_item + b_size - b_item) * size;
+  int64_t items = std::clamp<int64_t>((kBlockBytes - common_bytes) / item_bytes, 1, spread);
   // A last round of products with few threads in it takes as long as a full one.
   const int64_t rounds = items * down * across / kMatmulThreads;
   if (rounds > 0) items = rounds * kMatmulThreads / (down * across);

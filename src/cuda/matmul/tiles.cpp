@@ -6,7 +6,6 @@
 
 #include "core/threads.h"
 #include "cuda/emitter.h"
-#include "cuda/matmul/knob.h"
 #include "cuda/matmul/layout.h"
 #include "cuda/matmul/methods.h"
 #include "cuda/type_name.h"
@@ -26,21 +25,16 @@ class Tiling {
         b_deep_(!lines_of(gemm.b, gemm.k, gemm.n).value().rows),
         aligned_(has_aligned_factors(gemm, dtype)),
         shape_(choose_shape(limits, gemm, rows)),
-        stages_(knob("stages=", size_ == 2 && aligned_ ? 3 : 2)) {
-    shape_.height = knob("height=", shape_.height);
-    shape_.width = knob("width=", shape_.width);
-    shape_.depth = knob("depth=", shape_.depth);
-    shape_.down = knob("down=", shape_.down);
-    shape_.across = knob("across=", shape_.across);
+        stages_(size_ == 2 && aligned_ ? 3 : 2) {
     if (shared_bytes() > static_cast<int64_t>(limits.shared_bytes_per_block) - 2048) stages_ = 2;
-    const int64_t by_registers = knob("resident=", needs_registers() ? 384 : 512) / threads();
+    const int64_t by_registers = (needs_registers() ? 384 : 512) / threads();
     resident_ = std::clamp<int64_t>(limits.shared_bytes_per_block / (shared_bytes() + 1024), 1,
-                                    std::max<int64_t>(1, by_registers));
+                                    by_registers);
   }
 
   int64_t height() const { return shape_.height; }
 
-  // A band is a row of tiles.
+  // A band is a row of tiles. Groups leave some of theirs empty.
   void launch(Launcher& launcher, Gemm gemm, int64_t bands, int64_t expected_bands,
               Grouping grouping) const {
     // The lines that a matrix lacks are never read, but their addresses must be aligned too.
@@ -48,18 +42,17 @@ class Tiling {
     if (gemm.n == 1) gemm.b.column_stride = 0;
     if (gemm.k == 1) gemm.a.column_stride = gemm.b.row_stride = 0;
     const int64_t across = ceil_div(gemm.n, shape_.width);
-    const int64_t room = knob("waves=", 1) * resident_ * launcher.limits().multiprocessors /
-                         (expected_bands * across);
+    const int64_t room = resident_ * launcher.limits().multiprocessors / (expected_bands * across);
     const int64_t steps = ceil_div(gemm.k, shape_.depth);
     const Kernel kernel{
         .header = "matmul_tiles.cuh",
         .parameters =
             "const __grid_constant__ Gemm gemm, const Parts parts, const Grouping grouping",
-        .call = fmt::format(FMT_COMPILE("multiply_tiles<{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, "
-                                        "{}, {}>(gemm, parts, grouping) /* {} */"),
-                            type_name(dtype_), shape_.height, shape_.width, shape_.depth,
-                            shape_.down, shape_.across, stages_, a_deep_, b_deep_, aligned_,
-                            grouping.count != 0, knob("mode=", 0), resident_),
+        .call =
+            fmt::format(FMT_COMPILE("multiply_tiles<{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, "
+                                    "{}>(gemm, parts, grouping)"),
+                        type_name(dtype_), shape_.height, shape_.width, shape_.depth, shape_.down,
+                        shape_.across, stages_, a_deep_, b_deep_, aligned_, grouping.count != 0),
         .resident_threads = static_cast<int>(resident_ * threads())};
     launch_in_parts(
         launcher, dtype_, gemm, bands * across, steps < 8 ? 1 : std::min(room, steps / 2),
@@ -80,6 +73,7 @@ class Tiling {
     const int64_t line = 128 / size_;
     const int64_t unit = size_ == 2 ? 16 : 8;
     const int64_t height = std::min<int64_t>(32, ceil_div(rows, unit) * unit);
+    // Smaller tiles finish sooner if the GPU is not full, even with k cut into parts.
     const auto fills_gpu = [&](int64_t tile) {
       return gemm.items() * gemm.m * gemm.n * ceil_div(gemm.k, 1024) >=
              tile * limits.multiprocessors;
@@ -97,8 +91,10 @@ class Tiling {
                       : TileShape{128, 64, line / 2, 4, 1};
   }
 
-  // For shifted packs, or for many wide sums.
-  bool needs_registers() const { return size_ == 2 ? !aligned_ : size_ == 8 || shape_.height > 32; }
+  // Whether a thread needs more than 128, for shifted packs or for many wide sums.
+  bool needs_registers() const {
+    return size_ == 2 ? !aligned_ && shape_.height < 128 : size_ == 8 || shape_.height > 32;
+  }
 
   int64_t threads() const { return 32 * shape_.down * shape_.across; }
 
@@ -132,8 +128,7 @@ void multiply_groups(Launcher& launcher, Dtype dtype, const Gemm& gemm) {
   const int64_t rows = gemm.items() * gemm.m;
   const int64_t matrices = std::min(gemm.items(), gemm.b.picks.count);
   // Most matrices get fewer than one and a half times the mean.
-  const Tiling tiling(launcher.limits(), dtype, gemm,
-                      knob("rows=", ceil_div(3 * rows, 2 * matrices)));
+  const Tiling tiling(launcher.limits(), dtype, gemm, ceil_div(3 * rows, 2 * matrices));
   const int64_t full = rows / tiling.height();
   const int64_t count = full + matrices;
   const Memory order = launcher.scratch(gemm.items() * sizeof(int));

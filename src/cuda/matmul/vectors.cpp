@@ -7,7 +7,6 @@
 
 #include "core/threads.h"
 #include "cuda/emitter.h"
-#include "cuda/matmul/knob.h"
 #include "cuda/matmul/layout.h"
 #include "cuda/matmul/methods.h"
 #include "cuda/type_name.h"
@@ -29,19 +28,15 @@ bool is_batched(const Gemm& gemm) { return gemm.rank != 0 || gemm.b.picks.count 
 void launch_teams(Launcher& launcher, Dtype dtype, Gemm& gemm, std::string call, Teams teams,
                   int64_t blocks, int64_t step, size_t shared_bytes, bool aligned) {
   // With more room for registers, the compiler keeps all of a step's loads in flight.
-  const int64_t resident = knob("resident=", gemm.m > 1 ? 2 : aligned ? 4 : 3);
-  if (const int64_t forced = knob("resident=", 0)) call += fmt::format("/* {} */", forced);
+  const int64_t resident = gemm.m > 1 ? 2 : aligned ? 4 : 3;
   const int64_t steps = ceil_div(gemm.k, step);
-  const int64_t room = knob("fill=", resident) * launcher.limits().multiprocessors / blocks;
-  const int64_t most_parts =
-      steps < knob("cut=", kFewestStepsToCut) ? 1 : std::min(room, steps / 2);
-  const Kernel kernel{"matmul_vectors.cuh",
-                      "",
-                      "const __grid_constant__ Gemm gemm, const Parts parts, const Teams teams",
-                      std::move(call),
-                      nullptr,
-                      0,
-                      static_cast<int>(resident * kMatmulThreads)};
+  const int64_t room = resident * launcher.limits().multiprocessors / blocks;
+  const int64_t most_parts = steps < kFewestStepsToCut ? 1 : std::min(room, steps / 2);
+  const Kernel kernel{
+      .header = "matmul_vectors.cuh",
+      .parameters = "const __grid_constant__ Gemm gemm, const Parts parts, const Teams teams",
+      .call = std::move(call),
+      .resident_threads = static_cast<int>(resident * kMatmulThreads)};
   launch_in_parts(launcher, dtype, gemm, blocks, most_parts, step, [&](Parts parts, dim3 grid) {
     void* arguments[] = {&gemm, &parts, &teams};
     launch(launcher, kernel, {grid, kMatmulThreads, shared_bytes}, arguments);
@@ -55,18 +50,17 @@ void dot_products(Launcher& launcher, Dtype dtype, Gemm& gemm, const Lines& line
   const Lines left{true, gemm.m, gemm.k, gemm.m == 1 ? 0 : gemm.a.row_stride};
   const bool aligned =
       std::min(alignment(gemm.a, left, dtype), alignment(gemm.b, lines, dtype)) == kVectorBytes;
-  const int64_t columns = knob("columns=", gemm.n == 1 ? 1 : gemm.m == 1 && aligned ? 2 : 4);
-  const int64_t packs = knob("packs=", columns == 4 ? 1 : columns == 1 && aligned ? 4 : 2);
+  const int64_t columns = gemm.n == 1 ? 1 : gemm.m == 1 && aligned ? 2 : 4;
+  const int64_t packs = columns == 4 ? 1 : columns == 1 && aligned ? 4 : 2;
   const int64_t pack = kVectorBytes / size_of(dtype);
   const int64_t per_item = ceil_div(gemm.n, columns);
   const int64_t teams = gemm.items() * per_item;
 
   // Narrow teams spend less on adding up their lanes. They widen until the GPU is full.
-  const int64_t enough = knob("threads=", 4096) * launcher.limits().multiprocessors;
+  const int64_t enough = 4096 * launcher.limits().multiprocessors;
   const int64_t loads = ceil_div(gemm.k, pack);
-  const int64_t lanes = std::max(std::min<int64_t>(32, ceil_div(loads, packs)),
-                                 std::min(ceil_div(enough, teams), ceil_div(loads, packs)));
-  const int lane_bits = lane_bits_for(knob("lanes=", lanes));
+  const int lane_bits = lane_bits_for(
+      std::min(ceil_div(loads, packs), std::max<int64_t>(32, ceil_div(enough, teams))));
   launch_teams(launcher, dtype, gemm,
                fmt::format(FMT_COMPILE("dot_products<{}, {}, {}, {}, {}, {}>(gemm, parts, teams)"),
                            type_name(dtype), gemm.m, columns, packs, aligned, is_batched(gemm)),
@@ -76,10 +70,10 @@ void dot_products(Launcher& launcher, Dtype dtype, Gemm& gemm, const Lines& line
 
 void weighted_rows(Launcher& launcher, Dtype dtype, Gemm& gemm, const Lines& lines) {
   const bool aligned = alignment(gemm.b, lines, dtype) == kVectorBytes;
-  const int64_t packs = knob("packs=", 4);
+  const int64_t packs = 4;
   const int64_t pack = kVectorBytes / size_of(dtype);
-  // Teams are as wide as a warp, or wider if k is too short to give each of them work.
-  const int64_t lanes = std::max(knob("lanes=", 16), kMatmulThreads / ceil_div(gemm.k, packs));
+  // Teams are half a warp, or wider if k is too short to give each of them work.
+  const int64_t lanes = std::max<int64_t>(16, kMatmulThreads / ceil_div(gemm.k, packs));
   const int lane_bits = lane_bits_for(std::min(lanes, ceil_div(gemm.n, pack)));
   const int64_t per_item = ceil_div(gemm.n, pack << lane_bits);
   const int64_t layers = kMatmulThreads >> std::max(lane_bits, 5);
