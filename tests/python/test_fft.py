@@ -86,9 +86,9 @@ def test_many_rows_and_columns(device, kind, n):
 
 @pytest.mark.parametrize("kind", KINDS[1:])
 def test_large_arrays_along_several_axes(device, kind):
-    x = signal((2, 37, 12, 90), kind == "rfft")
+    x = signal((2, 37, 20, 120), kind == "rfft")
     check(kind + "n", x, axes=(1, 2, 3))
-    check(kind + "2", x.reshape(2, -1, 90)[:, :420], norm="ortho")
+    check(kind + "2", x.reshape(4, 370, 120), norm="ortho")
 
 
 @pytest.mark.parametrize("kind", ["fft", "ifft"])
