@@ -49,8 +49,8 @@ def triangular_system(rng: Generator, shape: tuple[int, ...]) -> list[np.ndarray
 
 
 def capped(size: int, most: float, on_gpu: float) -> float:
-    """The work grows faster than the elements, so there is a most. A GPU's large size has its own."""
-    return on_gpu if 5e7 <= size <= 7e7 else most
+    """The work grows faster than the elements, so there is a most, higher at a GPU's sizes."""
+    return on_gpu if size >= 5e7 else most
 
 
 def one(fill: Fill, most: float, on_gpu: float, aspect: int = 1) -> Draw:

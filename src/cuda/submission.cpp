@@ -27,6 +27,8 @@ class GpuSubmission final : public Submission {
     if (watch.fault != nullptr) watched_.push_back({number, watch});
   }
 
+  bool may_fail() const override { return !watched_.empty(); }
+
   void mark() override {
     const ContextScope scope(queue_.context);
     if (event_ == nullptr) event_ = queue_.take_event();

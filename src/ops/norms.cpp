@@ -1,4 +1,4 @@
-// Norms and the cross product, which are composed of plain ops and so run on any device.
+// Norms and the cross product, which are mostly composed of plain ops.
 
 #include <cmath>
 

@@ -23,6 +23,9 @@ class Submission {
   /// bad data at once throws; another reports it from `wait`, under `number`.
   virtual void run(const Stage& stage, int number) = 0;
 
+  /// Whether the next `wait` could report a failure.
+  virtual bool may_fail() const { return false; }
+
   /// Blocks until the stages run so far have finished, but not for work enqueued after the last
   /// call of `mark`. Returns one failure for each stage that met any.
   virtual std::vector<Failure> wait() = 0;

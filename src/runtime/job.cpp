@@ -94,13 +94,14 @@ void Job::launch(std::span<Stage> stages, int number) {
     output.data = element(place(buffer, stage.device, std::move(memory)), output);
   }
   if (copies_onto_itself(stage)) return;
-  doubtful_ |=
-      stage.device.type == Device::gpu && (std::holds_alternative<GatherStage>(stage.work) ||
-                                           std::holds_alternative<ScatterStage>(stage.work));
-  if (!is_recording()) return device.run(stage, number);
+  const auto run = [&] {
+    device.run(stage, number);
+    doubtful_ |= device.may_fail();
+  };
+  if (!is_recording()) return run();
   wait_for_devices();
   const auto start = std::chrono::steady_clock::now();
-  device.run(stage, number);
+  run();
   wait_for_devices();
   record_stage(stage, start);
 }

@@ -42,7 +42,8 @@ TEST(LinalgKernels, TeamsCompileForTheOldestGpu) {
   cuda::DryLauncher launcher(kTuring);
   EXPECT_TRUE(plan(launcher, Kind::cholesky, complex64, 1000, 3));
   EXPECT_TRUE(plan(launcher, Kind::inverse, float64, 1000, 300));
-  for (const Kind kind : {Kind::lu, Kind::determinant, Kind::qr, Kind::svd, Kind::eigh, Kind::eig}) {
+  for (const Kind kind :
+       {Kind::lu, Kind::determinant, Kind::qr, Kind::svd, Kind::eigh, Kind::eig}) {
     EXPECT_TRUE(plan(launcher, kind, float32, 1, 20));
   }
   expect_compiles(launcher, 75);

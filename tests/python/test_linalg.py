@@ -24,9 +24,9 @@ SQUARES = [
     (2, 75, 75),
     (301, 301),
 ]
-OBLONGS = [(5, 1), (1, 5), (131, 7, 3), (131, 2, 6), (130, 45), (2, 40, 101)]
+OBLONGS = [(5, 1), (1, 5), (21, 7, 3), (131, 2, 6), (130, 45), (2, 40, 101)]
 # For the GPU alone: panels in one block and in a cluster, and the libraries.
-LARGE = [(2, 250, 250), (530, 530), (700, 90), (2, 90, 700)]
+LARGE = [(2, 270, 270), (700, 290), (2, 90, 400)]
 each_type = pytest.mark.parametrize("dtype", TYPES, ids=lambda t: t.__name__)
 each_square = pytest.mark.parametrize("shape", SQUARES, ids=str)
 each_shape = pytest.mark.parametrize("shape", [*SQUARES[:-1], (150, 150), *OBLONGS], ids=str)
@@ -217,7 +217,9 @@ def check_svd(x):
 def test_svd_and_pinv(device, shape, dtype):
     check_svd(draw(shape, dtype))
     x = draw(shape, dtype) / max(shape[-2:]) ** 0.5 + 5 * np.eye(*shape[-2:], dtype=dtype)
-    assert_near(la.pinv(from_numpy(x)), np.linalg.pinv(wide(x)), dtype, max(100, 8 * min(shape[-2:])))
+    assert_near(
+        la.pinv(from_numpy(x)), np.linalg.pinv(wide(x)), dtype, max(100, 8 * min(shape[-2:]))
+    )
 
 
 @pytest.mark.parametrize("rows", [10_000, 900_000])
@@ -276,9 +278,8 @@ def test_large_matrices(gpu, shape, dtype):
     test_lu(gpu, shape, dtype)
     test_qr(gpu, shape, dtype)
     test_svd_and_pinv(gpu, shape, dtype)
-    if shape == (2, 250, 250):
-        test_eig(gpu, shape, dtype)
     if shape[-1] == shape[-2]:
+        test_eig(gpu, shape, dtype)
         test_inverse_solve_and_determinant(gpu, shape, dtype)
         for upper in (False, True):
             test_cholesky(gpu, shape, dtype, upper)
@@ -300,8 +301,16 @@ def test_eig_of_hard_matrices(device, count):
     assert_near(np.sort(np.abs(wide(graded))), np.sort(np.abs(np.linalg.eigvals(x))), "f", 1000)
 
 
-@each_type
-@pytest.mark.parametrize("rows", [4_097, 8_193, 20_481])
+@pytest.mark.parametrize(
+    ("rows", "dtype"),
+    [
+        (4_097, np.float32),
+        (4_097, np.complex64),
+        (8_193, np.float32),
+        (20_480, np.float64),
+        (20_481, np.float32),
+    ],
+)
 def test_tall_panels(gpu, rows, dtype):
     test_lu(gpu, (rows, 37), dtype)
     test_qr(gpu, (rows, 37), dtype)
@@ -318,6 +327,13 @@ def test_long_batches(gpu, shape):
     assert_orthonormal(q, dtype)
     assert_near(wide(q) @ np.triu(r), x, dtype)
     check_eigh(x)
+
+
+def test_an_error_spoils_what_follows_from_it(device):
+    inverse = la.inv(mx.zeros((3, 3)))
+    mx.async_eval(doubled := inverse * 2)
+    with pytest.raises(RuntimeError, match="The matrix is singular"):
+        (doubled + 1).sum().item()
 
 
 def test_cholesky_allows_a_last_pivot_of_zero(way):

@@ -27,7 +27,8 @@ struct Factor {
     eig,                 ///< complex64 [n]; complex64 [n, n].
     cross,  ///< No factor: the cross products of two real inputs of one shape [..., 3].
   };
-  /// What `svd`, `eigh` and `eig` give after the values.
+  /// What `svd`, `eigh` and `eig` give after the values. Thin vectors serve `pinv`, and need not be
+  /// orthonormal where their singular values are mere rounding errors.
   enum class Vectors : uint8_t { none, thin, full };
 
   Kind kind;

@@ -64,10 +64,10 @@ __forceinline__ void eliminate_panel(const Panel& panel, const Swaps& swaps) {
   exchange.close();
 }
 
-/// A thread makes a panel's swaps in one other column of the matrix, which has `columns`. To the
-/// right of the panel it then solves with the panel's triangle.
+/// A thread makes a panel's swaps in one other column of the matrix, which has `columns`. From
+/// the panel up to column `end`, it then solves with the panel's triangle.
 template <class T, int kWidth>
-__forceinline__ void spread_panel(const Panel& panel, const Swaps& swaps, long long columns) {
+__forceinline__ void spread_panel(const Panel& panel, const Swaps& swaps, int end, int columns) {
   __shared__ __align__(16) T triangle[kWidth][kWidth];
   __shared__ int sources[kWidth];
   __shared__ int targets[kWidth];
@@ -102,7 +102,7 @@ __forceinline__ void spread_panel(const Panel& panel, const Swaps& swaps, long l
   }
 #pragma unroll
   for (int i = 0; i < kWidth; ++i) {
-    if (j >= 0) {
+    if (j >= 0 && swaps.first + j < end) {
 #pragma unroll
       for (int k = 0; k < i; ++k) risen[i] = mad(triangle[i][k], risen[k], risen[i]);
     }

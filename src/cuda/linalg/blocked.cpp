@@ -5,6 +5,8 @@ namespace {
 
 constexpr int kWarp = 32;
 constexpr int kClusterBlocks = 8;
+// Up to this many threads are one block, which needs no exchange.
+constexpr int kLoneThreads = 384;
 // The shared memory that the panels' kernels declare, at most.
 constexpr int64_t kStaticBytes = 20 << 10;
 
@@ -27,8 +29,7 @@ Holding holding_for(Launcher& launcher, const Element& element, int64_t rows,
   const auto room = static_cast<int64_t>(launcher.limits().shared_bytes_per_block) - kStaticBytes;
   for (Holding choice : choices) {
     if (element.bytes > 4) choice.width /= 2;
-    if (tuning("LA_PANELS", 1) &&
-        rows <= int64_t{kClusterBlocks} * choice.most_threads * choice.rows &&
+    if (rows <= int64_t{kClusterBlocks} * choice.most_threads * choice.rows &&
         tile_bytes(element, choice.width, choice.most_threads) <= room && has_clusters(launcher)) {
       return choice;
     }
@@ -36,12 +37,12 @@ Holding holding_for(Launcher& launcher, const Element& element, int64_t rows,
   return {};
 }
 
-// Launches `function`<type, width, blocks`more`>(`arguments`) on a panel of so many rows.
+// Launches the kernel that makes `call`, on a panel of so many rows.
 template <class... Arguments>
 void launch_panel(Launcher& launcher, const Element& element, const Holding& holding, int64_t rows,
                   const std::string& call, const char* parameters, Arguments... arguments) {
   const int64_t holders = ceil_div(rows, holding.rows);
-  const int blocks = holders <= tuning("LA_ALONE", 384) ? 1 : kClusterBlocks;
+  const int blocks = holders <= kLoneThreads ? 1 : kClusterBlocks;
   const int64_t threads = ceil_div(holders, int64_t{blocks} * kWarp) * kWarp;
   launcher.launch(
       fmt::format("#include \"cuda/device/factor_panels.cuh\"\n"
@@ -117,46 +118,71 @@ void substitute(Launcher& launcher, const Element& element, const Solver::Triang
 
 Elimination::Elimination(Launcher& launcher, const Element& element, const Strided& a, int64_t m,
                          int64_t n)
-    : holding_(holding_for(launcher, element, m, {{32, 1, 512}, {32, 1, 1024}})),
+    : launcher_(launcher),
+      element_(element),
+      solver_(launcher, element),
+      m_(m),
+      n_(n),
+      holding_(holding_for(launcher, element, m, {{32, 1, 512}, {32, 1, 1024}})),
       matrix_(matrix_for(holding_, launcher, element, m, n)),
       pivots_(launcher.scratch(std::min(m, n) * sizeof(int64_t))) {
-  const Solver solver(launcher, element);
   Glue(launcher).move(element, element, {a, matrix_, m, n});
   if (holding_.width == 0) {
-    solver.lu(m, n, matrix_.data, pivots());
+    solver_.lu(m, n, matrix_.data, pivots());
     return;
   }
-  const int64_t list_bytes = holding_.width * int64_t{sizeof(int)};
-  const Memory lists = launcher.scratch(2 * list_bytes);
-  const std::string spread = fmt::format(
-      "#include \"cuda/device/factor_panels.cuh\"\n"
-      "using namespace wootz::cuda::factoring;\n"
-      "extern \"C\" __global__ void kernel(Panel panel, Swaps swaps, long long columns) {{\n"
-      "  spread_panel<{}, {}>(panel, swaps, columns);\n"
-      "}}\n",
-      element.name, holding_.width);
-  for (int64_t first = 0; first < std::min(m, n); first += holding_.width) {
-    const int64_t width = std::min<int64_t>(holding_.width, std::min(m, n) - first);
-    const int64_t next = first + width;
-    const Panel panel = panel_at(matrix_, element, first, m, width);
-    const Swaps swaps{static_cast<long long*>(pivots()), reinterpret_cast<int*>(lists.data()),
-                      reinterpret_cast<int*>(advance(lists.data(), list_bytes)), first};
-    launch_panel(launcher, element, holding_, m - first,
-                 "eliminate_panel<T, kWidth, kBlocks>(panel, swaps)", "Panel panel, Swaps swaps",
-                 panel, swaps);
-    if (n == width) break;
-    if (!tuning("LA_NOSPREAD", 0))
-      launcher.launch(spread, {dim3(ceil_div(n - width, kSpreadThreads)), dim3(kSpreadThreads)},
-                      panel, swaps, n);
-    solver.multiply({.m = m - next,
-                     .n = n - next,
-                     .k = width,
-                     .a = corner(matrix_, element, next, first),
-                     .b = corner(matrix_, element, first, next),
-                     .c = corner(matrix_, element, next, next),
-                     .alpha = -1,
-                     .beta = 1});
+  // A panel updates only its own block of columns, since one wide product is faster than several.
+  const int64_t k = std::min(m, n);
+  const int64_t block = triangle_order(element.bytes);
+  for (int64_t start = 0; start < k; start += block) {
+    const int64_t end = std::min(start + block, k);
+    for (int64_t first = start; first < end; first += holding_.width) {
+      const int64_t next = std::min(first + holding_.width, end);
+      eliminate_panel(first, next, end);
+      update(first, next, end);
+    }
+    if (end == n) break;
+    substitute(launcher, element, {.matrix = at(start, start), .upper = false, .unit = true},
+               end - start, at(start, end), n - end);
+    update(start, end, n);
   }
+}
+
+Strided Elimination::at(int64_t row, int64_t column) const {
+  return corner(matrix_, element_, row, column);
+}
+
+void Elimination::eliminate_panel(int64_t first, int64_t next, int64_t end) const {
+  const int64_t list_bytes = holding_.width * int64_t{sizeof(int)};
+  const Memory lists = launcher_.scratch(2 * list_bytes);
+  const Panel panel = panel_at(matrix_, element_, first, m_, next - first);
+  const Swaps swaps{static_cast<long long*>(pivots()), reinterpret_cast<int*>(lists.data()),
+                    reinterpret_cast<int*>(advance(lists.data(), list_bytes)), first};
+  launch_panel(launcher_, element_, holding_, m_ - first,
+               "eliminate_panel<T, kWidth, kBlocks>(panel, swaps)", "Panel panel, Swaps swaps",
+               panel, swaps);
+  if (n_ == panel.columns) return;
+  launcher_.launch(
+      fmt::format(
+          "#include \"cuda/device/factor_panels.cuh\"\n"
+          "using namespace wootz::cuda::factoring;\n"
+          "extern \"C\" __global__ void kernel(Panel panel, Swaps swaps, int end, int n) {{\n"
+          "  spread_panel<{}, {}>(panel, swaps, end, n);\n"
+          "}}\n",
+          element_.name, holding_.width),
+      {dim3(ceil_div(n_ - panel.columns, kSpreadThreads)), dim3(kSpreadThreads)}, panel, swaps,
+      static_cast<int>(end), static_cast<int>(n_));
+}
+
+void Elimination::update(int64_t first, int64_t next, int64_t end) const {
+  solver_.multiply({.m = m_ - next,
+                    .n = end - next,
+                    .k = next - first,
+                    .a = at(next, first),
+                    .b = at(first, next),
+                    .c = at(next, next),
+                    .alpha = -1,
+                    .beta = 1});
 }
 
 Reflections::Reflections(Launcher& launcher, const Element& element, int64_t m, int64_t n)

@@ -27,6 +27,16 @@ class Elimination {
   void* pivots() const { return pivots_.data(); }
 
  private:
+  Strided at(int64_t row, int64_t column) const;
+  // Both take the columns from `first` up to `next`, and serve the later ones up to `end`.
+  void eliminate_panel(int64_t first, int64_t next, int64_t end) const;
+  void update(int64_t first, int64_t next, int64_t end) const;
+
+  Launcher& launcher_;
+  Element element_;
+  Solver solver_;
+  int64_t m_;
+  int64_t n_;
   Holding holding_;
   Matrix matrix_;
   Memory pivots_;

@@ -1,7 +1,5 @@
 #include "cuda/linalg/glue.h"
 
-#include "core/shape.h"
-
 namespace wootz::cuda::factoring {
 
 std::string Glue::source(const char* function, std::string_view types,

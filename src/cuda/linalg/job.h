@@ -3,7 +3,6 @@
 #include <library_types.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "core/routines/factor.h"
 #include "core/threads.h"
@@ -13,11 +12,6 @@
 namespace wootz::cuda::factoring {
 
 using Kind = Factor::Kind;
-
-inline int64_t tuning(const char* name, int64_t usual) {
-  const char* const text = std::getenv(name);
-  return text != nullptr ? std::atoll(text) : usual;
-}
 
 /// A type of element, as the kernels and the libraries name it.
 struct Element {

@@ -3,7 +3,7 @@
 #include <cublas_v2.h>
 #include <cusolverDn.h>
 
-#include <memory>
+#include <vector>
 
 #include "cuda/library.h"
 #include "cuda/per_gpu.h"
@@ -18,6 +18,7 @@ Library solver_library{"cuSOLVER", "cusolver", CUSOLVER_VER_MAJOR};
 Library blas_library{"cuBLAS", "cublas", CUBLAS_VER_MAJOR};
 
 constexpr cublasFillMode_t kLower = CUBLAS_FILL_MODE_LOWER;
+constexpr size_t kKeptHostBytes = 64 << 20;
 
 void expect(cusolverStatus_t status) {
   if (status == CUSOLVER_STATUS_SUCCESS) return;
@@ -57,6 +58,7 @@ struct Dense {
   cusolverDnHandle_t handle = nullptr;
   cusolverDnParams_t parameters = nullptr;
   gesvdjInfo_t jacobi = nullptr;
+  std::vector<std::byte> host_workspace;  // Kept, since new pages are slow to touch.
 };
 
 // Calls a routine of the generic interface, whose query takes the same leading arguments.
@@ -67,10 +69,12 @@ void call(Launcher& launcher, void* info, Query query, Routine routine, Argument
   size_t host_bytes = 0;
   expect(query(dense->handle, dense->parameters, arguments..., &device_bytes, &host_bytes));
   const Memory device = launcher.scratch(std::max<size_t>(device_bytes, 1));
-  const auto host = std::make_unique_for_overwrite<std::byte[]>(host_bytes);
+  std::vector<std::byte>& host = dense->host_workspace;
+  if (host.size() < host_bytes) host.resize(host_bytes);
   expect(routine(dense->handle, dense->parameters, arguments..., device.data(), device_bytes,
-                 host.get(), host_bytes, static_cast<int*>(info)));
+                 host.data(), host_bytes, static_cast<int*>(info)));
   if (host_bytes > 0) check(cudaStreamSynchronize(launcher.stream()), "Running cuSOLVER");
+  if (host.size() > kKeptHostBytes) host = std::vector<std::byte>();
 }
 
 template <class T, class Query, class Routine>
@@ -195,7 +199,7 @@ void Solver::svd(int64_t m, int64_t n, void* a, void* values, void* u, void* v, 
 // To cuBLAS a row-major matrix is its transpose, so the factors change places.
 void Solver::multiply(const Product& product) const {
   const auto& [m, n, k, a, b, c, alpha, beta, adjoint] = product;
-  if (launcher_.dry() || m == 0 || n == 0 || tuning("LA_NOGEMM", 0)) return;
+  if (launcher_.dry() || m == 0 || n == 0) return;
   // The header overloads this name, so its type is spelled out.
   using Gemm = cublasStatus_t (*)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
                                   int, const void*, const void*, cudaDataType, int, const void*,

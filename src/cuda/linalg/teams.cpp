@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "core/shape.h"
 #include "cuda/device/factor_arguments.cuh"
 #include "cuda/linalg/job.h"
 
@@ -28,26 +27,26 @@ struct Method {
   const char* header;
   const char* function;
   int lists;
-  // The order up to which a block is faster than the libraries are on one matrix.
+  // The order up to which a block is faster than `run_large` on one matrix.
   int64_t break_even;
 };
 
 Method method_of(Kind kind) {
   switch (kind) {
     case Kind::cholesky:
-      return {"elimination", "cholesky", 1, 128};
+      return {"elimination", "cholesky", 1, 110};
     case Kind::lu:
-      return {"elimination", "lu", 1, 100};
+      return {"elimination", "lu", 1, 128};
     case Kind::determinant:
-      return {"elimination", "determinant<false>", 0, 100};
+      return {"elimination", "determinant<false>", 0, 128};
     case Kind::log_determinant:
-      return {"elimination", "determinant<true>", 0, 100};
+      return {"elimination", "determinant<true>", 0, 128};
     case Kind::inverse:
-      return {"elimination", "solve<false, true>", 0, 100};
+      return {"elimination", "solve<false, true>", 0, 128};
     case Kind::triangular_inverse:
       return {"elimination", "solve<true, true>", 0, 48};
     case Kind::solve:
-      return {"elimination", "solve<false, false>", 0, 100};
+      return {"elimination", "solve<false, false>", 0, 128};
     case Kind::triangular_solve:
       return {"elimination", "solve<true, false>", 0, 48};
     case Kind::qr:
@@ -145,9 +144,7 @@ Batch batch_of(const Job& job, const Layout& layout, int64_t slab) {
 
 bool run_in_threads(const Job& job, const Method& method) {
   const int64_t side = std::max({job.m, job.n, job.sides});
-  if (side > tuning("LA_SIDE", kSmallSide) ||
-      job.count < (side > kTinySide ? kSmallCount : kTinyCount))
-    return false;
+  if (side > kSmallSide || job.count < (side > kTinySide ? kSmallCount : kTinyCount)) return false;
   const Layout layout(job, method, job.sides);
   const int64_t bytes = layout.size * job.element.bytes;
   int threads = 128;
@@ -169,9 +166,8 @@ bool run_in_threads(const Job& job, const Method& method) {
 }  // namespace
 
 bool run_in_teams(const Job& job) {
-  Method method = method_of(job.work.kind);
+  const Method method = method_of(job.work.kind);
   if (run_in_threads(job, method)) return true;
-  method.break_even = tuning("LA_EVEN", method.break_even);
 
   const auto shared_bytes = static_cast<int64_t>(job.launcher.limits().shared_bytes_per_block);
   const int64_t capacity = (shared_bytes - kStaticBytes) / job.element.bytes;
@@ -180,7 +176,7 @@ bool run_in_teams(const Job& job) {
   const Layout layout(job, method, slab);
   if (layout.size > kMostElements || slabs > kMostSlabs || job.count > INT32_MAX) return false;
 
-  // A library's time grows about as the order and the count, and a block's as the order's cube.
+  // The whole GPU's time grows about as the order and the count, and a block's as the order's cube.
   const bool fits = layout.size <= capacity;
   const int64_t slowness = fits ? 1 : 3;
   if (!fits && job.work.kind == Kind::eigh) return false;  // cuSOLVER takes the whole batch.
