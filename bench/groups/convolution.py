@@ -214,7 +214,8 @@ ROWS = [
     row("conv-grouped-wide", "conv2d, groups of 16", layers(2, WIDE, [3], group=16)),
     row("conv-depthwise", "conv2d, depthwise", layers(2, [32, 72, 144, 384], [3, 5, 7], group=1)),
     row("conv-transposed", "conv_transpose2d", layers(2, WIDE, [4], stride=2, transposed=True)),
-    row("conv-gradient", "conv2d, a weight's gradient", draw_gradient, torch=[torch_gradient]),
+    # The sums have millions of terms, which some peers add one by one.
+    row("conv-gradient", "conv2d, a weight's gradient", draw_gradient, 1e-3, [torch_gradient]),
     row("conv1d", "conv1d, dilated", layers(1, WIDE, [3, 7, 11], dilation=3)),
     row("conv1d-depthwise", "conv1d, depthwise", layers(1, [512, 1536], [4, 7, 31], group=1)),
     row(

@@ -7,12 +7,14 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "core/error.h"
 #include "cuda/library.h"
 #include "cuda/per_gpu.h"
-#include "cuda/precision.h"
+
 #include "wootz/small_vector.h"
 
 namespace wootz::cuda::convolution {
@@ -181,7 +183,7 @@ std::optional<Descriptor> graph_of(cudnnHandle_t handle, const Layer& layer) {
 }
 
 // Engines without tensor cores are no faster than Wootz's own kernels.
-bool is_acceptable(const Descriptor& configuration, Dtype dtype) {
+bool is_acceptable(const Descriptor& configuration) {
   const Descriptor engine(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
   cudnnBackendDescriptor_t filled[] = {engine.handle()};
   if (configuration.get<void*>(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, filled)
@@ -194,13 +196,7 @@ bool is_acceptable(const Descriptor& configuration, Dtype dtype) {
   const auto has = [&](cudnnBackendNumericalNote_t note) {
     return std::ranges::count(notes, note) > 0;
   };
-  if (getenv("C_LOG")) {
-    fprintf(stderr, "notes:");
-    for (auto n : notes) fprintf(stderr, " %d", n);
-    fprintf(stderr, "\n");
-  }
-  return has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE) == (dtype != float32 || allows_tf32()) &&
-         !has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) &&
+  return has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE) && !has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) &&
          !has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) &&
          !has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) && !has(CUDNN_NUMERICAL_NOTE_FFT) &&
          !has(CUDNN_NUMERICAL_NOTE_WINOGRAD);
@@ -209,7 +205,7 @@ bool is_acceptable(const Descriptor& configuration, Dtype dtype) {
 struct Plan {
   Descriptor descriptor;
   int64_t workspace_bytes;
-  Descriptor graph;
+  Descriptor graph;  ///< Kept for as long as the plan.
 };
 
 // The first acceptable engine in the order of cuDNN's heuristic, which times nothing.
@@ -218,8 +214,7 @@ std::optional<Plan> plan_for(cudnnHandle_t handle, const Layer& layer) {
   if (!graph) return std::nullopt;
   Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
   heuristic.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, *graph);
-  heuristic.set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE,
-                getenv("C_MODE_B") ? CUDNN_HEUR_MODE_B : CUDNN_HEUR_MODE_A);
+  heuristic.set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, CUDNN_HEUR_MODE_A);
   if (!heuristic.is_supported()) return std::nullopt;
 
   std::vector<Descriptor> candidates;
@@ -230,7 +225,7 @@ std::optional<Plan> plan_for(cudnnHandle_t handle, const Layer& layer) {
       heuristic.get<void*>(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, room)
           .size();
   for (const Descriptor& candidate : std::span(candidates).first(count)) {
-    if (!is_acceptable(candidate, layer.dtype)) continue;
+    if (!is_acceptable(candidate)) continue;
     Plan plan{Descriptor(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR), 0, *graph};
     plan.descriptor.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, candidate);
 #pragma GCC diagnostic push
@@ -251,7 +246,6 @@ class Engines {
     try {
       library.find("cudnnCreate");
     } catch (const std::runtime_error&) {
-      if (getenv("C_LOG")) throw;
       return;  // It is not installed, so no layer has a plan.
     }
     check(WOOTZ_IMPORT(library, cudnnCreate)(&handle_));

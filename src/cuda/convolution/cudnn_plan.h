@@ -25,7 +25,8 @@ struct Layer {
   auto operator<=>(const Layer&) const = default;
 };
 
-/// Whether the library is there, and has an engine that is repeatable and of full precision.
+/// Whether the library is there, and has a repeatable engine on tensor cores, which sums in 32
+/// bits or more. For float32 that means TF32.
 bool has_engine(Launcher& launcher, const Layer& layer);
 
 /// The layer has an engine. The arrays are aligned to 16 bytes.

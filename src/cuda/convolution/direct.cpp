@@ -14,9 +14,9 @@ namespace {
 // Enough to fill a large GPU. It is a constant so that the order of a sum follows from its shape.
 constexpr int64_t kBusyThreads = 1 << 17;
 
-// How many neighbouring columns the threads of one row take: about a cache line, in whole sectors.
+// How many neighbouring columns the threads of one row take: a few cache lines, in whole sectors.
 int64_t lanes_for(int64_t columns, int split) {
-  for (int64_t lanes = knob("C_LANES", 8); lanes <= 32; lanes += std::max(2, split)) {
+  for (int64_t lanes = 16; lanes <= 32; lanes += std::max(2, split)) {
     if (columns % lanes == 0) return lanes;
   }
   return columns;
@@ -75,9 +75,8 @@ void by_signal(Launcher& launcher, const Problem& problem) {
 
 bool by_strips(Launcher& launcher, const Problem& problem) {
   const bool depthwise = problem.channels == 1 && problem.filters == 1;
-  const int length =
-      knob("C_LENGTH", problem.vector_of(depthwise ? problem.groups : problem.channels));
-  int filters = depthwise ? length : problem.dtype == float64 ? 4 : knob("C_FILTERS", 4);
+  const int length = problem.vector_of(depthwise ? problem.groups : problem.channels);
+  int filters = depthwise ? length : 4;
   while (!depthwise && problem.filters % filters != 0) --filters;
   const int64_t vectors = depthwise ? 1 : problem.channels / length;
   const int split = problem.filters == filters ? static_cast<int>(std::gcd(vectors, 8)) : 1;
@@ -87,16 +86,16 @@ bool by_strips(Launcher& launcher, const Problem& problem) {
 
   const Axis& last = problem.axes[kLast];
   const int64_t stride = last.stride * last.period / last.spread;
-  const bool slides =
-      last.taps > last.tap_period && stride <= 2 && last.dilation * last.tap_period == last.spread;
-  const int64_t width = slides ? std::min<int64_t>(ceil_div(last.taps, last.tap_period), 8) : 1;
+  const bool slides = problem.phase_taps(kLast) > 1 && stride <= 2 &&
+                      last.dilation * last.tap_period == last.spread;
+  const int64_t width = slides ? std::min<int64_t>(problem.phase_taps(kLast), kWidestWindow) : 1;
   const bool plenty = single_threads >= 2 * kBusyThreads && problem.places(kLast) >= 7;
-  const int run = !plenty ? 2 : slides && stride == 1 ? knob("C_RUN", 8) : 4;
+  const int run = !plenty ? 2 : slides && stride == 1 ? 8 : 4;
 
   const bool shares_rows = problem.axes[1].taps > 1;
   const int64_t lanes = shares_rows ? lanes_for(columns, split) : columns;
   const int64_t rows = problem.batch * problem.places(0) * problem.places(1);
-  const int64_t band = shares_rows ? std::min<int64_t>(rows, knob("C_BAND", 16)) : 1;
+  const int64_t band = shares_rows ? std::min<int64_t>(rows, lanes <= 8 ? 16 : 8) : 1;
   const int64_t strips = ceil_div(problem.places(kLast), run);
   const int64_t threads = ceil_div(rows, band) * band * strips * columns;
   if (threads > INT32_MAX - kThreads || problem.phases() > 65535 ||
@@ -132,8 +131,7 @@ bool by_strips(Launcher& launcher, const Problem& problem) {
                       width, slides ? stride : 1, problem.phased()),
           {dim3(ceil_div(threads, kThreads), problem.phases()), dim3(kThreads)},
           &arguments,
-          &packed.operand,
-          knob("C_SRES", 0)});
+          &packed.operand});
   return true;
 }
 

@@ -13,6 +13,10 @@ namespace wootz::cuda::convolution {
 
 int64_t Problem::places(int axis) const { return ceil_div(axes[axis].outputs, axes[axis].period); }
 
+int64_t Problem::phase_taps(int axis) const {
+  return ceil_div(axes[axis].taps, axes[axis].tap_period);
+}
+
 int64_t Problem::terms() const {
   int64_t count = depth();
   for (const Axis& axis : axes) count = ceil_div(count, axis.spread);

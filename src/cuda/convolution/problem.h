@@ -21,6 +21,8 @@ struct Problem : Geometry {
   bool phased() const { return axes[0].spread * axes[1].spread * axes[2].spread > 1; }
   /// The most outputs along an axis that one phase has.
   int64_t places(int axis) const;
+  /// The same for taps.
+  int64_t phase_taps(int axis) const;
   /// The mean number of terms in a sum, not counting the zeros of a dilated input.
   int64_t terms() const;
   /// The multiply-adds in all.

@@ -25,8 +25,8 @@ struct Tile {
 
 // Doubles fit only the last two.
 constexpr Tile kTiles[] = {{8, 16, 8, 1.0}, {8, 16, 4, 1.04}, {8, 12, 8, 1.02}, {8, 12, 4, 1.1},
-                           {8, 8, 8, 1.05}, {8, 8, 4, 1.25},  {8, 4, 4, 1.8},   {4, 12, 4, 1.3},
-                           {4, 8, 4, 1.4},  {4, 8, 8, 1.25},  {4, 4, 8, 1.7}};
+                           {8, 8, 8, 1.05}, {8, 8, 4, 1.25},  {8, 4, 4, 1.8},   {4, 8, 4, 1.4},
+                           {4, 8, 8, 1.25}, {4, 4, 8, 1.7}};
 
 // The work of one tile shape: its blocks, the parts that each sum is cut into, and a time in
 // multiply-adds of one block.
@@ -97,7 +97,7 @@ bool by_products(Launcher& launcher, const Problem& problem) {
   for (int i = 0; i < kAxes; ++i) {
     arguments.places[i] = narrow(problem.places(i));
     arguments.taps[i] = narrow(problem.axes[i].taps);
-    deepest *= ceil_div(problem.axes[i].taps, problem.axes[i].tap_period);
+    deepest *= problem.phase_taps(i);
   }
   arguments.slices_per_part = static_cast<int>(ceil_div(deepest, kSlice * layout.parts));
 

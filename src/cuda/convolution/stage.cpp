@@ -58,8 +58,7 @@ bool by_fastest(Launcher& launcher, const Problem& problem) {
       return by_strips(launcher, problem);
     case 2:
       return by_products(launcher, problem);
-    case 3:
-      return by_cudnn(launcher, problem);
+
     case 4:
       return by_winograd(launcher, problem);
     default:

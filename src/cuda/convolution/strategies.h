@@ -22,7 +22,8 @@ bool by_products(Launcher& launcher, const Problem& problem);
 /// Products with up to half the multiplications, for large float32 layers of stride 1.
 bool by_winograd(Launcher& launcher, const Problem& problem);
 
-/// Declines where cuDNN is missing, or has no repeatable engine of full precision.
+/// On tensor cores, so float32 is rounded to TF32. Declines where cuDNN is missing or has no
+/// engine.
 bool by_cudnn(Launcher& launcher, const Problem& problem);
 
 }  // namespace wootz::cuda::convolution

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "core/threads.h"
 #include "cuda/convolution/strategies.h"
@@ -27,14 +28,66 @@ struct Block {
   int64_t filters() const { return int64_t{columns} * lanes; }
   size_t shared_bytes() const {
     const int64_t factors = (3 * tiles() + 2 * filters()) * slice + 256;
-    return (2 * tiles() + kPoints * std::max(factors, tiles() * filters())) * sizeof(float);
+    return (2 * tiles() + kPoints * std::max(factors, tiles() * (filters() + 4))) * sizeof(float);
   }
 };
 
-constexpr Block kBlocks[] = {{16, 8, 8, 8, 1.1},   {16, 8, 12, 8, 1.03}, {16, 8, 16, 8, 1},
-                             {16, 12, 8, 8, 1.11}, {8, 8, 8, 4, 1.4},    {8, 8, 12, 4, 1.25},
-                             {8, 8, 4, 4, 2.2},    {16, 4, 8, 4, 1.41},  {16, 4, 12, 4, 1.26},
-                             {8, 4, 8, 2, 2.21},   {8, 4, 8, 8, 1.41},   {8, 12, 8, 4, 1.41}};
+constexpr Block kBlocks[] = {{16, 8, 16, 8, 1},   {16, 8, 12, 8, 1.03}, {16, 12, 8, 8, 1.1},
+                             {16, 8, 8, 8, 1.17}, {8, 8, 12, 4, 1.35},  {8, 12, 8, 4, 1.5},
+                             {8, 8, 4, 4, 2.6}};
+
+// The last axis of a phase: its outputs in tiles, and its taps in chunks of `width`.
+struct Tiling {
+  Tiling(const Problem& problem, int width) : width(width) {
+    const Axis& axis = problem.axes[kLast];
+    dilation = axis.dilation * axis.tap_period / axis.spread;
+    tiles = ceil_div(problem.places(kLast), (kPoints + 1 - width) * dilation) * dilation;
+    chunks = ceil_div(problem.phase_taps(kLast), width);
+  }
+
+  int width;
+  int64_t dilation;
+  int64_t tiles;
+  int64_t chunks;
+};
+
+// The work of one shape of block.
+struct Layout {
+  Layout(const Problem& problem, const Tiling& tiling, const Block& block) : block(block) {
+    const int64_t tiles = problem.batch * problem.places(0) * problem.places(1) * tiling.tiles;
+    filter_tiles = ceil_div(problem.filters, block.filters());
+    blocks = ceil_div(tiles, block.tiles()) * problem.phases() * filter_tiles;
+    slices =
+        ceil_div(problem.phase_taps(0) * problem.phase_taps(1) * tiling.chunks * problem.channels,
+                 block.slice);
+    parts = std::max<int64_t>(1, std::min(kBusyBlocks / blocks, slices / 16));
+    const int64_t terms = ceil_div(slices, parts) * block.slice + 16;  // Some stand for the ends.
+    cost = block.cost * static_cast<double>(ceil_div(blocks * parts, kBusyBlocks) * kBusyBlocks) *
+           static_cast<double>(terms * kPoints * block.tiles() * block.filters());
+  }
+
+  Block block;
+  int64_t filter_tiles;
+  int64_t blocks;
+  int64_t slices;
+  int64_t parts;
+  double cost;
+};
+
+std::optional<Layout> best_layout(const Problem& problem, const Tiling& tiling,
+                                  size_t shared_bytes) {
+  if (const int forced = knob("C_BLOCK", -1); forced >= 0)
+    return Layout(problem, tiling, kBlocks[forced]);
+  // What plain products cost, which rises for few filters.
+  double least = problem.work() * (1 + 12.0 / static_cast<double>(problem.filters)) * 0.85;
+  std::optional<Layout> best;
+  for (const Block& block : kBlocks) {
+    const Layout layout(problem, tiling, block);
+    if (layout.cost < least && block.shared_bytes() <= shared_bytes)
+      least = best.emplace(layout).cost;
+  }
+  return best;
+}
 
 }  // namespace
 
@@ -45,40 +98,16 @@ bool by_winograd(Launcher& launcher, const Problem& problem) {
       problem.work() < knob("C_WINOGRAD_LEAST", kLeastWork)) {
     return false;
   }
-  const int64_t taps = ceil_div(last.taps, last.tap_period);
-  const int64_t dilation = last.dilation * last.tap_period / last.spread;
-  const auto tiles_for = [&](int width) {
-    return ceil_div(problem.places(kLast), (kPoints + 1 - width) * dilation) * dilation;
-  };
-  const auto products_for = [&](int width) {
-    return tiles_for(width) * ceil_div(taps, width) * kPoints;
-  };
-  const int width = std::ranges::min({3, 4, 2, 5}, {}, products_for);
-  const int64_t tiles = problem.batch * problem.places(0) * problem.places(1) * tiles_for(width);
-  const auto cost = [&](const Block& b) {
-    return b.cost * static_cast<double>(ceil_div(problem.filters, b.filters()) * b.filters()) *
-           static_cast<double>(ceil_div(tiles, b.tiles()) * b.tiles());
-  };
-  const Block block =
-      knob("C_BLOCK", -1) >= 0 ? kBlocks[knob("C_BLOCK", -1)] : std::ranges::min(kBlocks, {}, cost);
-  const int64_t filter_tiles = ceil_div(problem.filters, block.filters());
-
-  const int64_t blocks = ceil_div(tiles, block.tiles()) * problem.phases() * filter_tiles;
-  int64_t depth = ceil_div(taps, width) * problem.channels;
-  for (int i = 0; i < kLast; ++i)
-    depth *= ceil_div(problem.axes[i].taps, problem.axes[i].tap_period);
-  const int64_t slices = ceil_div(depth, block.slice);
-  const int64_t parts = std::max<int64_t>(1, std::min(kBusyBlocks / blocks, slices / 16));
+  const Tiling tiling(problem, std::ranges::min({3, 4, 2, 5}, {}, [&](int width) {
+                        const Tiling tried(problem, width);
+                        return tried.tiles * tried.chunks;
+                      }));
+  const std::optional<Layout> layout =
+      best_layout(problem, tiling, launcher.limits().shared_bytes_per_block);
+  if (!layout) return false;
+  const auto& [block, filter_tiles, blocks, slices, parts, cost] = *layout;
   const int64_t weights = problem.phases() * filter_tiles * block.filters() * slices * block.slice;
-  // Plain products cost less each, and have narrower tiles.
-  const double plain = 1.0 * problem.outputs() * std::max(1.0, 32.0 / problem.filters) * taps;
-  const bool saves = cost(block) * problem.phases() * kPoints * ceil_div(taps, width) < 0.9 * plain;
-  if ((!saves && knob("C_WAY", 0) != 4) || depth < 48 ||
-      blocks * parts < knob("C_WINOGRAD_BLOCKS", kBusyBlocks / 2) ||
-      std::max(blocks, weights) > INT32_MAX ||
-      block.shared_bytes() > launcher.limits().shared_bytes_per_block) {
-    return false;
-  }
+  if (std::max(blocks, weights) > INT32_MAX) return false;
 
   const Temporary weight(launcher, {weights, kPoints}, float32);
   const Memory spoiled = launcher.scratch(sizeof(int));
@@ -86,11 +115,11 @@ bool by_winograd(Launcher& launcher, const Problem& problem) {
       {.geometry = problem,
        .filter_tiles = narrow(filter_tiles),
        .phases = narrow(problem.phases()),
-       .places = {narrow(problem.places(0)), narrow(problem.places(1)), narrow(tiles_for(width))},
-       .taps = {{}, narrow(problem.axes[1].taps), narrow(ceil_div(taps, width))},
+       .places = {narrow(problem.places(0)), narrow(problem.places(1)), narrow(tiling.tiles)},
+       .taps = {{}, narrow(problem.axes[1].taps), narrow(tiling.chunks)},
        .channels = narrow(problem.channels),
        .slices_per_part = static_cast<int>(ceil_div(slices, parts))},
-      narrow(dilation),
+      narrow(tiling.dilation),
       narrow(slices),
       reinterpret_cast<int*>(spoiled.data()),
       problem.flip};
@@ -102,18 +131,18 @@ bool by_winograd(Launcher& launcher, const Problem& problem) {
          {.header = "convolution_winograd.cuh",
           .parameters =
               "const __grid_constant__ convolution::Winograd p, const float* w, float* u, int n",
-          .call = fmt::format("convolution::transform_weight<{}, {}, {}, {}>(p, w, u, n)", width,
-                              block.slice, block.filters(), problem.phased())},
+          .call = fmt::format("convolution::transform_weight<{}, {}, {}, {}>(p, w, u, n)",
+                              tiling.width, block.slice, block.filters(), problem.phased())},
          {dim3(ceil_div(threads, kThreads)), dim3(kThreads)}, pointers);
   launch(launcher, problem,
          {"winograd",
           "Winograd",
-          fmt::format("{}, {}, {}, {}, {}, {}", width, block.slice, block.rows, block.columns,
-                      block.lanes, problem.phased()),
+          fmt::format("{}, {}, {}, {}, {}, {}", tiling.width, block.slice, block.rows,
+                      block.columns, block.lanes, problem.phased()),
           {dim3(blocks), dim3(kWinogradThreads), block.shared_bytes()},
           &arguments,
           &weight.operand,
-          block.rows == 4 ? 2 : 1},
+          1},
          parts);
   // The transforms would turn an infinity into NaN, and pass either to outputs that do not read it.
   by_dots(launcher, problem, arguments.spoiled);

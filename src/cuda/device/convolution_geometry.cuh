@@ -57,6 +57,8 @@ struct Signal {
   bool flip;
 };
 
+/// The most taps for which a strip loads its pixels once.
+inline constexpr int kWidestWindow = 8;
 /// A place is an output's number within its phase.
 struct Strips {
   Geometry geometry;

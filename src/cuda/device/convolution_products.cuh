@@ -53,7 +53,9 @@ struct Left {
 /// four columns, in turn.
 template <class S, int rows, int columns, int down, int across>
 struct Share {
-  explicit Share(int thread) : top(thread / across * 4), left(thread % across * 4) {}
+  /// Shared memory serves vectors twice as fast where threads 1 apart, or 2 apart, read the same.
+  explicit Share(unsigned thread)
+      : top((thread / (2 * across) * 2 + thread % 2) * 4), left(thread / 2 % across * 4) {}
 
   int row(int i) const { return top + i / 4 * 4 * down + i % 4; }
   int column(int j) const { return left + j / 4 * 4 * across + j % 4; }

@@ -66,8 +66,7 @@ __forceinline__ void strips(const Strips& p, const T* __restrict__ x, const Sum<
           }
 #pragma unroll
           for (int t = 0; t < width; ++t) {
-            if (phased && t2 + t >= phase[2].taps) break;
-            if (width > 7 && t2 + t >= phase[2].taps) break;
+            if ((phased || width == kWidestWindow) && t2 + t >= phase[2].taps) break;
 #pragma unroll
             for (int j = 0; j < kWeights; ++j) {
               const auto b =

@@ -89,7 +89,7 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
         Left<float, slice, kTiles, 4> inputs[2][kPoints];
         float weights[2][kPoints][slice][kFilters];
       } factors;
-      float sums[kPoints][kTiles][kFilters];
+      float sums[kPoints][kTiles][kFilters + 4];
     };
   };
   extern __shared__ int4 memory[];
