@@ -105,6 +105,8 @@ struct Patch {
     if (!wanted) at[0] = 1 << 30;
   }
 
+  int4 packed() const { return {int(source), at[0], at[1], at[2]}; }
+
   unsigned source, target;  ///< In pixels.
   bool wanted;
   int at[kAxes];
@@ -135,7 +137,7 @@ __forceinline__ void products(const Products& p, const T* x, const Sum<T>* w, Ou
   constexpr int kDown = kThreads / kAcross;
   constexpr int kGathers = kPixels / kDown;
   struct Shared {
-    int4 patches[kPixels];  // The source, and the positions.
+    int4 patches[kPixels];
     int targets[kPixels];
     Left<S, kSlice, kPixels, length> inputs[2];
     S weights[2][kSlice][kFilters];
@@ -157,7 +159,7 @@ __forceinline__ void products(const Products& p, const T* x, const Sum<T>* w, Ou
 #pragma unroll
     for (int i = kLast; i >= 0; --i) place[i] = take(image, p.places[i]);
     const Patch patch(g, phase, image, place);
-    shared.patches[row] = {int(patch.source), patch.at[0], patch.at[1], patch.at[2]};
+    shared.patches[row] = patch.packed();
     shared.targets[row] = patch.wanted ? int(patch.target) : -1;
   }
   __syncthreads();

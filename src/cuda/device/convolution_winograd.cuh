@@ -83,6 +83,10 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
   static_assert(kTiles * kAcross <= kWinogradThreads);
   struct Shared {
     int2 targets[kTiles];  // A tile's first pixel, and how much of its line is left from there.
+                           // What only a change of tap needs, and would crowd the registers.
+    int4 patches[kTiles];
+    Phase phase[kAxes];
+    Terms terms;
     union {
       struct {
         Vector<float, 4> pixels[kPoints][kTiles * kAcross];  // Each thread's own, as they arrive.
@@ -110,7 +114,7 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
   // A tile's outputs are as far apart as the taps.
   const bool loads = kTiles * kAcross == kWinogradThreads || thread < kTiles * kAcross;
   const int tile = thread / kAcross;
-  const int apart = phase[2].dilation;
+  const int apart = int(p.dilation.extent);
   int place[kAxes];
   image = image * kTiles + tile;
 #pragma unroll
@@ -118,10 +122,17 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
   const int residue = take(place[2], p.dilation);
   place[2] = place[2] * kRun * apart + residue;
   const Patch patch(g, phase, image, place);
+  if (thread == 0) {
+    for (int i = 0; i < kAxes; ++i) shared.phase[i] = phase[i];
+    shared.terms = terms;
+  }
   if (loads && thread % kAcross == 0) {
+    shared.patches[tile] = patch.packed();
     shared.targets[tile] = {int(patch.target),
                             patch.wanted ? int(g.axes[2].outputs) - phase[2].output(place[2]) : 0};
   }
+
+  __syncthreads();
 
   // The pixels that a thread reads change only with the tap.
   int channel = int(g.channels);
@@ -134,15 +145,17 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
       if (channel >= int(g.channels)) {
         const int term = at * slice + thread % kAcross * 4;
         int tap[kAxes];
-        channel = terms.locate(term, tap);
+        channel = shared.terms.locate(term, tap);
         tap[2] *= width;
-        source = x + channel + 1LL * int(patch.source + reach(g, phase, tap)) * int(g.channels);
-        const bool in_line = (term < terms.count) & inside(patch.at[0] + tap[0], g.axes[0].size) &
-                             inside(patch.at[1] + tap[1], g.axes[1].size);
+        const int4 origin = shared.patches[tile];
+        source = x + channel + 1LL * int(origin.x + reach(g, shared.phase, tap)) * int(g.channels);
+        const bool in_line = (term < shared.terms.count) &
+                             inside(origin.y + tap[0], g.axes[0].size) &
+                             inside(origin.z + tap[1], g.axes[1].size);
         present = 0;
 #pragma unroll
         for (int k = 0; k < kPoints; ++k) {
-          present |= inside(patch.at[2] + tap[2] + k * apart, g.axes[2].size) << k;
+          present |= inside(origin.w + tap[2] + k * apart, g.axes[2].size) << k;
         }
         if (!in_line) present = 0;
       }
@@ -199,7 +212,7 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
   __syncthreads();
 
   y += blockIdx.y * g.outputs() + filter_tile * kFilters;
-  const int step = apart * phase[2].period;
+  const int step = apart * int(g.axes[2].period);
   float poison = 0;  // NaN once a result is not finite.
   for (int item = thread; item < kTiles * kFilters / 4; item += kWinogradThreads) {
     const int row = item / (kFilters / 4);
