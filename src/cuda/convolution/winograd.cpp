@@ -28,7 +28,7 @@ struct Block {
   int64_t filters() const { return int64_t{columns} * lanes; }
   /// A bound on the size of the kernel's `Shared`.
   size_t shared_bytes() const {
-    const int64_t factors = (3 * tiles() + 2 * filters()) * slice + 256;
+    const int64_t factors = (4 * tiles() + 2 * filters()) * slice + 256;
     return (6 * tiles() + 64 + kPoints * std::max(factors, tiles() * (filters() + 4))) *
            sizeof(float);
   }

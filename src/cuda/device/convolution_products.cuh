@@ -74,7 +74,8 @@ struct Share {
       for (int j = 0; j < columns; ++j) {
 #pragma unroll
         for (int n = 0; n < rows; ++n) {
-          const int i = j % 2 ? rows - 1 - n : n;  // Each step keeps one factor.
+          // Each step keeps one factor. Of the orders that do, this has the fewest bank conflicts.
+          const int i = j % 2 ? n : rows - 1 - n;
           sums[i][j] = multiply_add(u[i / 4][i % 4], v[j / 4][j % 4], sums[i][j]);
         }
       }

@@ -81,6 +81,12 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
   constexpr int kWeights = kPoints * slice * kFilters;
   constexpr int kAcross = slice / 4;
   static_assert(kTiles * kAcross <= kWinogradThreads);
+  // What a thread copies next. The pixels change only with the tap.
+  struct alignas(16) Cursor {
+    const float* source;
+    int channel;
+    unsigned present;  // A bit for each pixel.
+  };
   struct Shared {
     int2 targets[kTiles];  // A tile's first pixel, and how much of its line is left from there.
                            // What only a change of tap needs, and would crowd the registers.
@@ -89,6 +95,7 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
     Terms terms;
     union {
       struct {
+        Cursor cursors[kTiles * kAcross];
         Vector<float, 4> pixels[kPoints][kTiles * kAcross];  // Each thread's own, as they arrive.
         Left<float, slice, kTiles, 4> inputs[2][kPoints];
         float weights[2][kPoints][slice][kFilters];
@@ -134,14 +141,10 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
 
   __syncthreads();
 
-  // The pixels that a thread reads change only with the tap.
-  int channel = int(g.channels);
-  const float* source = x;
-  unsigned present = 0;  // A bit for each pixel.
+  if (loads) shared.factors.cursors[thread].channel = int(g.channels);
   const auto fetch = [&](int at) {
     if (loads) {
-      channel += slice;
-      source += slice;
+      auto [source, channel, present] = shared.factors.cursors[thread];
       if (channel >= int(g.channels)) {
         const int term = at * slice + thread % kAcross * 4;
         int tap[kAxes];
@@ -159,6 +162,7 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
         }
         if (!in_line) present = 0;
       }
+      shared.factors.cursors[thread] = {source + slice, channel + slice, present};
 #pragma unroll
       for (int k = 0; k < kPoints; ++k) {
         start_copy<4, true>(shared.factors.pixels[k][thread].values,
