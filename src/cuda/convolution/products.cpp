@@ -111,10 +111,10 @@ bool by_products(Launcher& launcher, const Problem& problem) {
           {dim3(layout.blocks), dim3(kThreads), bytes},
           &arguments,
           &packed.operand,
-          knob("C_RESIDENT", tile.rows * tile.columns > 96 || tile.pixels() * tile.columns > 2048 ||
-                                     problem.dtype == float64
-                                 ? 2
-                                 : 3)},
+          tile.rows * tile.columns > 96 || tile.pixels() * tile.columns > 2048 ||
+                  problem.dtype == float64
+              ? 2
+              : 3},
          layout.parts);
   return true;
 }

@@ -53,17 +53,6 @@ bool is_signal(const Problem& problem) {
 }
 
 bool by_fastest(Launcher& launcher, const Problem& problem) {
-  switch (knob("C_WAY", 0)) {
-    case 1:
-      return by_strips(launcher, problem);
-    case 2:
-      return by_products(launcher, problem);
-
-    case 4:
-      return by_winograd(launcher, problem);
-    default:
-      break;
-  }
   const bool narrow = problem.filters <= 4 || (problem.groups > 1 && problem.filters <= 16);
   const bool tensor_cores = problem.dtype != float32 || allows_tf32();
   const bool for_cudnn =
@@ -91,8 +80,7 @@ void run(Launcher& launcher, const Stage& stage, const RoutineStage& call,
     }
     ++i;
   }
-  const bool little =
-      problem.outputs() * static_cast<double>(problem.depth()) < knob("C_LITTLE", kLittleWork);
+  const bool little = problem.outputs() * static_cast<double>(problem.depth()) < kLittleWork;
   if (little || !problem.fits_int() || !by_fastest(launcher, problem)) by_dots(launcher, problem);
 }
 

@@ -97,7 +97,7 @@ bool by_winograd(Launcher& launcher, const Problem& problem) {
   const Axis& last = problem.axes[kLast];
   if (problem.dtype != float32 || problem.groups > 1 || problem.channels % 4 != 0 ||
       problem.filters % 4 != 0 || last.stride * last.period != last.spread ||
-      problem.work() < knob("C_WINOGRAD_LEAST", kLeastWork)) {
+      problem.work() < kLeastWork) {
     return false;
   }
   const Tiling tiling(problem, std::ranges::min({3, 4, 2, 5}, {}, [&](int width) {
