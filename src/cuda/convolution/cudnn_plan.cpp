@@ -5,7 +5,7 @@
 #include <cudnn_graph.h>
 
 #include <algorithm>
-#include <map>
+#include <list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -255,14 +255,19 @@ class Engines {
   cudnnHandle_t handle() const { return handle_; }
 
   const std::optional<Plan>& plan(const Layer& layer) {
-    if (const auto found = plans_.find(layer); found != plans_.end()) return found->second;
-    if (plans_.size() == kMostPlans) plans_.clear();
-    return plans_.emplace(layer, handle_ ? plan_for(handle_, layer) : std::nullopt).first->second;
+    auto found =
+        std::find_if(plans_.begin(), plans_.end(), [&](const auto& p) { return p.first == layer; });
+    if (found == plans_.end()) {
+      found = plans_.emplace(found, layer, handle_ ? plan_for(handle_, layer) : std::nullopt);
+    }
+    plans_.splice(plans_.begin(), plans_, found);
+    if (plans_.size() > kMostPlans) plans_.pop_back();
+    return found->second;
   }
 
  private:
   cudnnHandle_t handle_ = nullptr;
-  std::map<Layer, std::optional<Plan>> plans_;
+  std::list<std::pair<Layer, std::optional<Plan>>> plans_;  ///< The last used comes first.
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <compare>
 
 #include "cuda/launcher.h"
 #include "wootz/dtype.h"
@@ -15,14 +14,14 @@ struct Layer {
   struct Axis {
     int64_t x, w, y;  ///< Their extents.
     int64_t low, high, stride, dilation;
-    auto operator<=>(const Axis&) const = default;
+    bool operator==(const Axis&) const = default;
   };
 
   Unknown unknown;  ///< x and w stand for their gradients, given that of y.
   Dtype dtype;
   int64_t batch, groups, channels, filters;
   std::array<Axis, 3> axes;
-  auto operator<=>(const Layer&) const = default;
+  bool operator==(const Layer&) const = default;
 };
 
 /// Whether the library is there, and has a repeatable engine on tensor cores, which sums in 32

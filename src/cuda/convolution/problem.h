@@ -43,8 +43,8 @@ inline Divisor narrow(int64_t extent) { return {static_cast<uint64_t>(extent), f
 /// The weight as [taps..., groups, filters, channels], which has the taps in the order of use.
 Operand weight_by_taps(const Problem& problem);
 
-/// Launches `function`, of convolution_`name`.cuh, on `arguments`: a struct named `parameters`, and
-/// pointers to the input, the weight and the output.
+/// A call of the template `name` of device/convolution_`name`.cuh. It takes `arguments`, a struct
+/// named `parameters`, and then the input, the weight and the output.
 struct Call {
   std::string_view name;
   std::string_view parameters;

@@ -21,9 +21,11 @@ struct Tile {
 
   int64_t pixels() const { return rows * kThreads / lanes; }
   int64_t filters() const { return int64_t{columns} * lanes; }
+  /// How many blocks' registers fit a multiprocessor, for sums of float32.
+  int resident() const { return columns > 12 || (columns == 12 && lanes == 4) ? 2 : 3; }
 };
 
-// Doubles fit only the last two.
+// Larger shares read less shared memory for each multiply-add. Doubles fit only the last two.
 constexpr Tile kTiles[] = {{8, 16, 8, 1.0}, {8, 16, 4, 1.04}, {8, 12, 8, 1.02}, {8, 12, 4, 1.1},
                            {8, 8, 8, 1.05}, {8, 8, 4, 1.25},  {8, 4, 4, 1.8},   {4, 8, 4, 1.4},
                            {4, 8, 8, 1.25}, {4, 4, 8, 1.7}};
@@ -37,10 +39,9 @@ struct Layout {
     filter_tiles = ceil_div(problem.filters, tile.filters());
     blocks = ceil_div(pixels, tile.pixels()) * problem.phases() * problem.groups * filter_tiles;
     const int64_t slices = ceil_div(problem.terms(), kSlice);
-    parts = slices < 16
-                ? 1
-                : std::max<int64_t>(
-                      1, std::min(kBusyBlocks * (slices > 4096 ? 3 : 1) / blocks, slices / 4));
+    // Very long sums are cut finer, which evens out the last wave.
+    const int64_t wanted = kBusyBlocks * (slices > 4096 ? 3 : 1) / blocks;
+    parts = slices < 16 ? 1 : std::clamp<int64_t>(wanted, 1, slices / 4);
     const double waves = blocks < 8 * kBusyBlocks
                              ? static_cast<double>(ceil_div(blocks * parts, kBusyBlocks))
                              : static_cast<double>(blocks) / kBusyBlocks;
@@ -101,8 +102,10 @@ bool by_products(Launcher& launcher, const Problem& problem) {
   }
   arguments.slices_per_part = static_cast<int>(ceil_div(deepest, kSlice * layout.parts));
 
-  const size_t bytes = tile.pixels() * 5 * sizeof(int) + 2 * (tile.pixels() + 8 + tile.filters()) *
-                                                             kSlice * size_of(problem.sum_dtype());
+  // A bound on the size of the kernel's `Shared`.
+  const size_t slice_bytes =
+      (tile.pixels() + 8 + tile.filters()) * kSlice * size_of(problem.sum_dtype());
+  const size_t bytes = tile.pixels() * 5 * sizeof(int) + 2 * slice_bytes;
   launch(launcher, problem,
          {"products",
           "Products",
@@ -111,10 +114,7 @@ bool by_products(Launcher& launcher, const Problem& problem) {
           {dim3(layout.blocks), dim3(kThreads), bytes},
           &arguments,
           &packed.operand,
-          tile.rows * tile.columns > 96 || tile.pixels() * tile.columns > 2048 ||
-                  problem.dtype == float64
-              ? 2
-              : 3},
+          problem.dtype == float64 ? 2 : tile.resident()},
          layout.parts);
   return true;
 }

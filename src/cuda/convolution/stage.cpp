@@ -72,13 +72,12 @@ void run(Launcher& launcher, const Stage& stage, const RoutineStage& call,
 
   // With a copy of a misaligned view, the strategy and so the bits follow from the shapes alone.
   std::optional<Temporary> aligned[2];
-  for (int i = 0; std::byte * *data : {&problem.input, &problem.weight}) {
-    if (reinterpret_cast<uintptr_t>(*data) % 16 != 0) {
-      const Operand& copied = aligned[i].emplace(launcher, call.shapes[i], problem.dtype).operand;
-      copy(launcher, call.shapes[i], stage.inputs[i], copied);
-      *data = copied.data;
-    }
-    ++i;
+  for (int i = 0; i < 2; ++i) {
+    std::byte*& data = i == 0 ? problem.input : problem.weight;
+    if (reinterpret_cast<uintptr_t>(data) % 16 == 0) continue;
+    const Operand& copied = aligned[i].emplace(launcher, call.shapes[i], problem.dtype).operand;
+    copy(launcher, call.shapes[i], stage.inputs[i], copied);
+    data = copied.data;
   }
   const bool little = problem.outputs() * static_cast<double>(problem.depth()) < kLittleWork;
   if (little || !problem.fits_int() || !by_fastest(launcher, problem)) by_dots(launcher, problem);

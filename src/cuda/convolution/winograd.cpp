@@ -100,10 +100,11 @@ bool by_winograd(Launcher& launcher, const Problem& problem) {
       problem.work() < kLeastWork) {
     return false;
   }
-  const Tiling tiling(problem, std::ranges::min({3, 4, 2, 5}, {}, [&](int width) {
-                        const Tiling tried(problem, width);
-                        return tried.tiles * tried.chunks;
-                      }));
+  Tiling tiling(problem, 3);
+  for (const int width : {4, 2, 5}) {
+    const Tiling other(problem, width);
+    if (other.tiles * other.chunks < tiling.tiles * tiling.chunks) tiling = other;
+  }
   const std::optional<Layout> layout =
       best_layout(problem, tiling, launcher.limits().shared_bytes_per_block);
   if (!layout) return false;
