@@ -77,6 +77,8 @@ TEST(MatmulKernels, SuitTheShape) {
 
 TEST(MatmulKernels, LeaveLargeProductsToTheLibrary) {
   EXPECT_EQ(kernels_for(float32, product(1, 4001, 4001, 4001, false)), "");
+  EXPECT_EQ(kernels_for(float32, product(1, 1'000'000, 17, 17, false)), "");
+  EXPECT_EQ(kernels_for(bfloat16, product(1, 129, 4001, 4096, true)), "pad");
   EXPECT_EQ(kernels_for(bfloat16, product(1, 4001, 4096, 4096, true)), "");
   EXPECT_EQ(kernels_for(bfloat16, product(1, 4001, 4001, 4096, true)), "pad");
 }

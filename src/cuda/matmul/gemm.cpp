@@ -57,10 +57,11 @@ bool suits_cublas(Dtype dtype, const Gemm& gemm) {
         has_aligned_factors(gemm, dtype) && gemm.k % 8 == 0 && gemm.n % 8 == 0 &&
         (gemm.m % 8 == 0 || (gemm.a.column_stride == 1 && gemm.c.column_stride == 1));
     if (aligned) return true;
-    return std::min(gemm.m, gemm.n) >= 256 && work_of(gemm) >= 5e8;
+    return std::min(gemm.m, gemm.n) >= (gemm.k >= 1024 ? 65 : 256) && work_of(gemm) >= 5e8;
   }
-  // Its tiles waste most of their arithmetic on a few rows, which shows once `b` is large.
-  return gemm.m > kFewRows || (gemm.rank == 0 && (dtype != float32 || gemm.n * gemm.k < 1 << 20));
+  // Its tiles waste most of their arithmetic on a few rows, which shows once `b` is large and deep.
+  const bool deep = dtype == float32 && gemm.k >= 256 && gemm.n * gemm.k >= 1 << 20;
+  return gemm.m > kFewRows || (gemm.rank == 0 && !deep);
 }
 
 // One call for each place on all axes of the batch but the longest.
