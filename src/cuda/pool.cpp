@@ -61,15 +61,10 @@ void Pool::release(std::byte* data, size_t bytes) noexcept {
 
 size_t Pool::cache_size() {
   const ContextScope scope(context_);
-  const auto bytes = [this](cudaMemPoolAttr attribute) {
-    uint64_t value = 0;
-    check(cudaMemPoolGetAttribute(driver_pool_, attribute, &value), "Measuring the memory pool");
-    return value;
-  };
-  const uint64_t used = bytes(cudaMemPoolAttrUsedMemCurrent);
-  const uint64_t reserved = bytes(cudaMemPoolAttrReservedMemCurrent);
+  const size_t unused = unused_bytes();
   const std::lock_guard lock(mutex_);
-  return listed_bytes_ + reserved - std::min(used, reserved);
+  stranded_bytes_ = std::min(stranded_bytes_, unused);
+  return listed_bytes_ + unused - stranded_bytes_;
 }
 
 void Pool::shrink_cache(size_t bytes) {
@@ -103,6 +98,20 @@ std::byte* Pool::ask_driver(size_t bytes) {
 void Pool::trim() {
   check(cudaStreamSynchronize(stream_), "Waiting for the device");
   check(cudaMemPoolTrimTo(driver_pool_, 0), "Freeing memory");
+  const size_t left = unused_bytes();
+  const std::lock_guard lock(mutex_);
+  stranded_bytes_ = left;
+}
+
+size_t Pool::unused_bytes() {
+  const auto bytes = [this](cudaMemPoolAttr attribute) {
+    uint64_t value = 0;
+    check(cudaMemPoolGetAttribute(driver_pool_, attribute, &value), "Measuring the memory pool");
+    return value;
+  };
+  const uint64_t used = bytes(cudaMemPoolAttrUsedMemCurrent);
+  const uint64_t reserved = bytes(cudaMemPoolAttrReservedMemCurrent);
+  return reserved - std::min(used, reserved);
 }
 
 void Pool::empty_lists_over(size_t limit) {

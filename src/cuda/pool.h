@@ -23,7 +23,7 @@ class Pool final : public MemorySource {
   Memory allocate(size_t bytes);
   void release(std::byte* data, size_t bytes) noexcept override;
 
-  /// The lists, and what the driver's pool holds unused.
+  /// The lists, and what the driver's pool holds unused and could give back.
   size_t cache_size();
   /// Gives all of that back to the device, if it is more than `bytes`.
   void shrink_cache(size_t bytes);
@@ -36,6 +36,7 @@ class Pool final : public MemorySource {
   void empty_lists_over(size_t limit);
   /// Gives the unused memory of the driver's pool back to the device.
   void trim();
+  size_t unused_bytes();
 
   const int device_;
   CUcontext context_;
@@ -46,6 +47,8 @@ class Pool final : public MemorySource {
   std::mutex mutex_;
   std::unordered_map<size_t, std::vector<std::byte*>> lists_;
   size_t listed_bytes_ = 0;
+  /// What `trim` could not give back, since it shares the driver's chunks with live blocks.
+  size_t stranded_bytes_ = 0;
 };
 
 }  // namespace wootz::cuda
