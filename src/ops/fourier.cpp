@@ -12,6 +12,9 @@ namespace {
 
 // The most axes in one routine on a GPU.
 constexpr size_t kGpuRank = 3;
+// For Routine::dense.
+constexpr uint32_t kDenseInput = 1;
+constexpr uint32_t kDenseTaper = 2;
 
 struct Axis {
   int index;
@@ -20,7 +23,8 @@ struct Axis {
 
 // One routine over all of `axes`. If it is real, the last of them is the halved one.
 array along(Transform kind, array a, std::span<const Axis> axes, float scale, Stream stream) {
-  const auto [axis, length] = axes.back();
+  const int axis = axes.back().index;
+  const int64_t length = axes.back().length;
   const int64_t terms = kind.real ? length / 2 + 1 : length;
   const Dtype signal = kind.real ? float32 : complex64;
   for (const Axis& each : axes) {
@@ -39,7 +43,7 @@ array along(Transform kind, array a, std::span<const Axis> axes, float scale, St
     if (kind.taper != nullptr) result.node()->inputs.push_back(*kind.taper);
     return result;
   };
-  if (on_cpu) return apply(std::move(a), 1);
+  if (on_cpu) return apply(std::move(a), kDenseInput);
 
   // The transformed axes stay last in memory, which saves the pass that would move them back.
   work.axis = a.ndim() - 1;
@@ -48,10 +52,10 @@ array along(Transform kind, array a, std::span<const Axis> axes, float scale, St
     std::erase(order, each.index);
     order.push_back(each.index);
   }
-  if (std::ranges::is_sorted(order)) return apply(std::move(a), 2);
+  if (std::ranges::is_sorted(order)) return apply(std::move(a), kDenseTaper);
   std::vector<int> back(order.size());
   for (int i = 0; i <= work.axis; ++i) back[order[i]] = i;
-  return transpose(apply(transpose(a, order, stream), 2), back, stream);
+  return transpose(apply(transpose(a, order, stream), kDenseTaper), back, stream);
 }
 
 array shift(std::string_view op, const array& a, const std::vector<int>& axes, int sign, Where s) {

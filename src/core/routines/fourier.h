@@ -9,9 +9,9 @@ namespace wootz {
 /// float32, and the spectrum holds only its first `length / 2 + 1` terms. The inverse of a real
 /// transform ignores the imaginary parts that a real signal's spectrum cannot have.
 ///
-/// On a GPU `axis` is the last, and the input has any strides, and may be float32 if the
-/// transform is not `real`. A forward transform of one axis may
-/// have a second input there, a dense float32 taper that each line is first multiplied by.
+/// On a GPU `axis` is the last, and the input has any strides and, unless `real`, may be float32. A
+/// forward transform of one axis may have a second input there: a dense float32 taper, which each
+/// line is first multiplied by.
 struct Fourier {
   int axis;
   int64_t length;

@@ -9,7 +9,8 @@ namespace wootz {
 /// elements i and h + i are the two words of Threefry (scalar/threefry.h) at the counter
 /// (i, h + i). If n is odd, the last counter is (h - 1, 0) and its second word is dropped.
 ///
-/// A uint32 output takes the words, and a float32 one the fractions that they stand for.
+/// A uint32 output takes the words, and a float32 one the fractions that they stand for. A GPU
+/// gets Op::Draw in place of this routine.
 struct RandomBits {
   /// Unused if there is an input, which is then the key: two dense uint32.
   std::array<uint32_t, 2> key;

@@ -1,7 +1,6 @@
 // Chooses between a kernel for each axis and cuFFT.
 
 #include <bit>
-#include <cstdlib>
 #include <optional>
 #include <vector>
 
@@ -82,7 +81,6 @@ bool run_sweeps(Launcher& launcher, const Problem& problem) {
   const Fourier& work = problem.work;
   const Shape& shape = problem.output_shape;
   if (extent_product(shape, 0, shape.size() - 1) * work.length < kLeastElements) return false;
-  if (getenv("FFT_LIBRARY")) return false;
   // cuFFT takes no more passes over these, and needs no kernel compiled.
   if (work.scale == 1 && cufft_can_read(problem) &&
       (std::has_single_bit<uint64_t>(work.length) || (work.rank > 1 && !work.real))) {
