@@ -12,6 +12,22 @@ void splat(std::byte* to, const void* value, size_t size) {
   });
 }
 
+void write_positions(std::byte* to, size_t size, const Access& access, int64_t origin,
+                     int64_t count) {
+  visit_size(size, [&]<class T>(T) {
+    T* positions = reinterpret_cast<T*>(to);
+    if (access.kind != Access::Kind::dense) {
+      std::transform(access.starts.begin(), access.starts.begin() + count, positions,
+                     [origin](int64_t start) { return origin + start; });
+      return;
+    }
+    const auto first = static_cast<T>(origin);
+    const auto end = static_cast<int>(count);
+#pragma omp simd
+    for (int i = 0; i < end; ++i) positions[i] = first + static_cast<T>(i);
+  });
+}
+
 int64_t bytes_of(const Operand& operand, int64_t elements) {
   return elements * static_cast<int64_t>(size_of(operand.dtype));
 }
@@ -92,11 +108,8 @@ void Interpreter::load(int64_t row) {
     const int64_t row_stride = panel_axis < 0 ? 0 : operand->strides[panel_axis];
     std::byte*& address = addresses_[value];
     if (counts) {
-      const int64_t origin = place_.offset(*operand) + row * row_stride;
-      visit_size(size, [&, &starts = access.starts]<class T>(T) {
-        std::transform(starts.begin(), starts.begin() + place_.count, reinterpret_cast<T*>(address),
-                       [origin](int64_t start) { return origin + start; });
-      });
+      write_positions(address, size, access, place_.offset(*operand) + row * row_stride,
+                      place_.count);
       continue;
     }
     Input& input = inputs_[i];

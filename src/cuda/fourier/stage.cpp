@@ -77,15 +77,24 @@ bool sweep_axes(Launcher& launcher, const Problem& problem) {
   return true;
 }
 
+// It takes no more passes over these than sweeps do, and needs no kernel compiled.
+bool cufft_is_as_fast(const Problem& problem) {
+  constexpr int64_t kShortLine = 32;
+  const Fourier& work = problem.work;
+  if (work.scale != 1 || !cufft_can_read(problem)) return false;
+  if (std::has_single_bit<uint64_t>(work.length)) return true;
+  int64_t rest = work.length;
+  for (const int prime : {2, 3, 5, 7}) {
+    while (rest % prime == 0) rest /= prime;
+  }
+  return !work.real && (work.rank > 1 || (rest == 1 && work.length > kShortLine));
+}
+
 bool run_sweeps(Launcher& launcher, const Problem& problem) {
   const Fourier& work = problem.work;
   const Shape& shape = problem.output_shape;
   if (extent_product(shape, 0, shape.size() - 1) * work.length < kLeastElements) return false;
-  // cuFFT takes no more passes over these, and needs no kernel compiled.
-  if (work.scale == 1 && cufft_can_read(problem) &&
-      (std::has_single_bit<uint64_t>(work.length) || (work.rank > 1 && !work.real))) {
-    return false;
-  }
+  if (cufft_is_as_fast(problem)) return false;
   return work.rank == 1 ? sweep_one_axis(launcher, problem) : sweep_axes(launcher, problem);
 }
 
