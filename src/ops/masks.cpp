@@ -2,6 +2,7 @@
 
 #include "core/routines/compact.h"
 #include "ops/arguments.h"
+#include "wootz/eval.h"
 #include "wootz/indexing.h"
 
 namespace wootz {
@@ -14,6 +15,18 @@ Dtype position_dtype(const array& mask) { return signed_index_dtype(mask.size())
 array summarise(const char* op, const array& mask, Stream stream) {
   const Compact work{Step::summarise, mask.size()};
   return make_array(op, routine(op, work, 1), {work.words() + work.blocks()}, uint64, stream, mask);
+}
+
+array positions_of(const char* op, const array& summary, const array& mask, int64_t slots,
+                   Stream stream) {
+  return make_array(op, routine(op, Compact{Step::positions, mask.size()}, 1), {slots},
+                    position_dtype(mask), stream, summary);
+}
+
+array elements_of(const char* op, const array& summary, const array& a, int64_t slots,
+                  Stream stream) {
+  return make_array(op, routine(op, Compact{Step::elements, a.size()}, 3), {slots}, a.dtype(),
+                    stream, summary, a);
 }
 
 // The low bytes of the summary's last word.
@@ -61,16 +74,31 @@ array true_positions(const char* op, const array& mask, std::optional<int64_t> s
     return short_positions(mask, extra);
   }
   const array summary = summarise(op, mask, stream);
-  return make_array(op, routine(op, Compact{Step::positions, mask.size()}, 1),
-                    {(slots ? *slots : read_total(op, summary, stream)) + extra},
-                    position_dtype(mask), stream, summary);
+  const int64_t wanted = slots ? *slots : read_total(op, summary, stream);
+  return positions_of(op, summary, mask, wanted + extra, stream);
 }
 
 array masked_elements(const char* op, const array& a, const array& mask, Stream stream) {
   if (mask.size() == 0) return zeros({0}, a.dtype(), stream);
   const array summary = summarise(op, mask, stream);
-  return make_array(op, routine(op, Compact{Step::elements, mask.size()}, 3),
-                    {read_total(op, summary, stream)}, a.dtype(), stream, summary, a);
+  return elements_of(op, summary, a, read_total(op, summary, stream), stream);
+}
+
+std::pair<array, array> masked_runs(const char* op, const array& a, const array& mask,
+                                    Stream stream) {
+  // A GPU fills this many slots in less time than it would take to wait for their number first.
+  constexpr int64_t kFewSlots = 1 << 17;
+  const bool ahead = stream.device.type == Device::gpu && mask.size() <= kFewSlots;
+  const array summary = summarise(op, mask, stream);
+  const int64_t slots = ahead ? mask.size() : read_total(op, summary, stream);
+  const array bounds = positions_of(op, summary, mask, slots + 1, stream);
+  const array firsts = elements_of(op, summary, a, slots, stream);
+  const array lengths = subtract(slice(bounds, {1}, {slots + 1}, stream),
+                                 slice(bounds, {0}, {slots}, stream), stream);
+  if (!ahead) return {firsts, lengths};
+  eval(firsts, lengths);
+  const int64_t count = read_total(op, summary, stream);
+  return {slice(firsts, {0}, {count}, stream), slice(lengths, {0}, {count}, stream)};
 }
 
 array place_under_mask(const char* op, const array& a, const array& mask, const array& values,

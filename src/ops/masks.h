@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "wootz/array.h"
 
@@ -18,6 +19,11 @@ array true_positions(const char* op, const array& mask, std::optional<int64_t> s
 
 /// The elements of `a` under a mask of the same shape.
 array masked_elements(const char* op, const array& a, const array& mask, Stream stream);
+
+/// The first element and the length of each run of a vector, where a mask says that one starts. The
+/// mask's first element is true.
+std::pair<array, array> masked_runs(const char* op, const array& a, const array& mask,
+                                    Stream stream);
 
 /// `a` with the first of `values`, a vector of its dtype, under a mask of the same shape.
 array place_under_mask(const char* op, const array& a, const array& mask, const array& values,

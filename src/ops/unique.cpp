@@ -82,18 +82,6 @@ std::vector<array> with_inverse(const array& values, const array& a, const Uniqu
   return {values, look_up(kOp, Search::Answer::left, values, a, s)};
 }
 
-// The runs that a mask starts.
-struct Runs {
-  Runs(const array& firsts, std::optional<int64_t> size, Stream s)
-      : bounds(true_positions(kOp, firsts, size, s, 1)),
-        starts(index(bounds, {Slice{0, -1}}, s)),
-        counts(subtract(index(bounds, {Slice{1}}, s), starts, s)) {}
-
-  array bounds;  ///< Where each starts, and then the end of the last.
-  array starts;
-  array counts;  ///< 0 in the padding.
-};
-
 // Where neither a size nor first positions are wanted.
 std::vector<array> by_values(const array& a, bool equal_nan, const UniqueOptions& options,
                              Stream s) {
@@ -111,9 +99,9 @@ std::vector<array> by_values(const array& a, bool equal_nan, const UniqueOptions
   if (!options.return_counts) {
     return with_inverse(masked_elements(kOp, sorted, firsts, s), a, options, s);
   }
-  const Runs runs(firsts, {}, s);
-  std::vector results = with_inverse(take(sorted, runs.starts, 0, s), a, options, s);
-  results.push_back(runs.counts);
+  const auto [values, counts] = masked_runs(kOp, sorted, firsts, s);
+  std::vector results = with_inverse(values, a, options, s);
+  results.push_back(counts);
   return results;
 }
 
@@ -122,9 +110,12 @@ std::vector<array> by_values(const array& a, bool equal_nan, const UniqueOptions
 std::vector<array> by_runs(const array& a, int axis, const std::optional<array>& order,
                            const array& firsts, const Shape& inverse, const UniqueOptions& options,
                            Stream s) {
-  const Runs runs(firsts, options.size, s);
-  const array real = greater(runs.counts, array(0), s);
-  array picks = options.size ? where(real, runs.starts, array(0), s) : runs.starts;
+  // Where each run starts, and then the end of the last.
+  const array bounds = true_positions(kOp, firsts, options.size, s, 1);
+  const array starts = index(bounds, {Slice{0, -1}}, s);
+  const array counts = subtract(index(bounds, {Slice{1}}, s), starts, s);
+  const array real = greater(counts, array(0), s);
+  array picks = options.size ? where(real, starts, array(0), s) : starts;
   if (order) picks = take(*order, picks, 0, s);
   std::vector results{take(a, picks, axis, s)};
   if (options.size && options.fill_value) {
@@ -136,7 +127,7 @@ std::vector<array> by_runs(const array& a, int axis, const std::optional<array>&
   if (options.return_inverse) {
     results.push_back(reshape(run_numbers(firsts, *order, picks.size(), s), inverse, s));
   }
-  if (options.return_counts) results.push_back(runs.counts);
+  if (options.return_counts) results.push_back(counts);
   return results;
 }
 

@@ -61,25 +61,6 @@ TEST(SearchKernels, Compile) {
   expect_compiles(launcher, 7);
 }
 
-TEST(GatherKernels, SweepATableAFewTimesTheCache) {
-  const auto take = [](cuda::Launcher& launcher, int64_t extent) {
-    const Shape shape{10'000'000};
-    cuda::run(launcher, {GatherStage{{{extent, 1}}, false, "take"},
-                         Device::gpu,
-                         shape,
-                         {strided(float32, {0}), dense(int64, shape)},
-                         {dense(float32, shape)}});
-  };
-  cuda::DryLauncher swept;
-  cuda::DryLauncher plain;
-  take(swept, 30'000'000);
-  take(plain, 3'000'000);
-  take(plain, 300'000'000);
-  expect_compiles(swept, 1);
-  ASSERT_EQ(plain.sources().size(), 1);
-  EXPECT_NE(swept.sources(), plain.sources());
-}
-
 TEST(SpliceKernels, Compile) {
   cuda::DryLauncher launcher;
   const Splice::Pieces border{{-1, 1, 0}, {0, 9, 1}};

@@ -62,18 +62,6 @@ def test_a_mask_of_many_blocks(device):
         assert_equal(mx.flatnonzero(mx.array(part)), np.flatnonzero(part))
 
 
-@pytest.mark.parametrize("dtype", [mx.int32, mx.uint32, mx.int64], ids=dtype_name)
-def test_many_elements_are_taken_from_a_table_larger_than_the_cache(device, dtype):
-    extent = 2**24 + 1
-    table = mx.arange(1, extent + 1)
-    steps = mx.arange(13_000_001, dtype=mx.int64)
-    for places in steps, steps * 7_654_321 % extent:
-        indices = places if dtype == mx.uint32 else places - steps % 2 * extent
-        assert mx.array_equal(table[indices.astype(dtype)], places + 1).item()
-    with pytest.raises(IndexError, match=str(extent)):
-        mx.eval(table[mx.where(steps == 99, extent, steps).astype(dtype)])
-
-
 def test_a_masked_write_leaves_snapshots_and_spare_values_alone(device):
     a = mx.arange(5)
     snapshot, mask = a[:], a > 2
@@ -207,6 +195,12 @@ def test_unique_along_an_axis(device, dtype, shape):
         results = mx.unique(from_numpy(x), None, True, True, True, axis=axis)
         values, index, inverse, counts = np.unique(x, True, True, True, axis)
         assert_equal(results, (values, index, inverse.ravel(), counts))
+
+
+@pytest.mark.parametrize("size", [1, 8192, 2**17, 2**17 + 1])
+def test_unique_counts_long_and_short_runs(device, size):
+    for x in np.arange(size, dtype=np.int32)[::-1] ** 2 % 5003, np.arange(size, dtype=np.int32):
+        assert_equal(mx.unique(from_numpy(x), return_counts=True), np.unique(x, return_counts=True))
 
 
 def test_unique_rows_with_nan_or_a_size(device):

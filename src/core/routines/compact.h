@@ -14,7 +14,9 @@ struct Compact {
     /// From a summary to the positions of the true elements, in 4 or 8 bytes. An output that is
     /// too short takes the first, and one that is too long is padded with `count`.
     positions,
-    /// From a summary and `count` elements, to exactly those that it picks.
+    /// From a summary and `count` elements, to those that it picks. The rest of an output that is
+    /// too
+    /// long holds anything.
     elements,
     /// From a summary, enough values and a target, to the target with the values in the places
     /// picked. The stage has the target in its output already, and not as an input.
