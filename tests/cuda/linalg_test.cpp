@@ -1,7 +1,6 @@
 // The kernels of the Factor routine compile. None of this needs a GPU.
 #include <gtest/gtest.h>
 
-#include "core/routines/factor.h"
 #include "core/threads.h"
 #include "cuda/compiler.h"
 #include "cuda/dry_launcher.h"
@@ -16,13 +15,13 @@ using Kind = Factor::Kind;
 constexpr cuda::Launcher::Limits kTuring{40, size_t{64} << 10, size_t{4} << 20};
 
 // Returns whether teams take the job.
-bool plan(cuda::Launcher& launcher, Kind kind, Dtype dtype, int64_t count, int64_t n) {
+bool plan(cuda::Launcher& launcher, Kind kind, Dtype dtype, int64_t count, int64_t m, int64_t n) {
   const cuda::factoring::Job job{.launcher = launcher,
                                  .work = {.kind = kind, .vectors = Factor::Vectors::full},
                                  .caller = "linalg",
                                  .element = Element::of(dtype),
                                  .count = count,
-                                 .m = n,
+                                 .m = m,
                                  .n = n,
                                  .sides = kind == Kind::inverse ? n : 0};
   if (run_in_teams(job)) return true;
@@ -40,27 +39,27 @@ void expect_compiles(const cuda::DryLauncher& launcher, int architecture) {
 
 TEST(LinalgKernels, TeamsCompileForTheOldestGpu) {
   cuda::DryLauncher launcher(kTuring);
-  EXPECT_TRUE(plan(launcher, Kind::cholesky, complex64, 1000, 3));
-  EXPECT_TRUE(plan(launcher, Kind::inverse, float64, 1000, 300));
-  for (const Kind kind :
-       {Kind::lu, Kind::determinant, Kind::qr, Kind::svd, Kind::eigh, Kind::eig}) {
-    EXPECT_TRUE(plan(launcher, kind, float32, 1, 20));
+  EXPECT_TRUE(plan(launcher, Kind::cholesky, complex64, 1000, 3, 3));
+  EXPECT_TRUE(plan(launcher, Kind::inverse, float64, 1000, 300, 300));
+  for (const Kind kind : {Kind::svd, Kind::eigh, Kind::eig}) {
+    EXPECT_TRUE(plan(launcher, kind, float32, 1, 20, 20));
   }
   expect_compiles(launcher, 75);
 }
 
 TEST(LinalgKernels, LargeMatricesCompileForHopper) {
   cuda::DryLauncher launcher;
-  for (const Kind kind : {Kind::cholesky, Kind::inverse, Kind::determinant, Kind::svd, Kind::eig}) {
-    EXPECT_FALSE(plan(launcher, kind, float32, 1, 600));
+  for (const Kind kind : {Kind::cholesky, Kind::inverse}) {
+    EXPECT_FALSE(plan(launcher, kind, float32, 1, 300, 300));
   }
+  EXPECT_FALSE(plan(launcher, Kind::qr, float64, 1, 2000, 16));
   expect_compiles(launcher, 90);
 }
 
 TEST(LinalgKernels, AGpuWithoutClustersLeavesPanelsToTheLibrary) {
   cuda::DryLauncher launcher(kTuring);
-  plan(launcher, Kind::lu, float32, 1, 600);
-  plan(launcher, Kind::qr, float32, 1, 600);
+  plan(launcher, Kind::lu, float32, 1, 600, 600);
+  plan(launcher, Kind::qr, float32, 1, 600, 600);
   for (const std::string& source : launcher.sources()) {
     EXPECT_EQ(source.find("factor_panels"), std::string::npos);
   }

@@ -19,6 +19,7 @@ constexpr int64_t kTinyBlockBytes = 48 << 10;
 constexpr int64_t kStaticBytes = 1024;
 // The elements that a block may work on in global memory.
 constexpr int64_t kMostElements = 1 << 21;
+constexpr int64_t kGlobalSlowness = 3;
 constexpr int64_t kMostSlabs = 65535;
 constexpr int kWarp = 32;
 constexpr int64_t kBusyWarps = 32;
@@ -97,8 +98,8 @@ int64_t slab_of(const Job& job, int64_t capacity) {
 // so a full GPU takes only as many as keep a multiprocessor busy.
 int warps_of(const Job& job, int64_t blocks, int64_t shared_bytes) {
   const Launcher::Limits& limits = job.launcher.limits();
-  const int64_t lines = std::max(job.order(), job.work.kind == Kind::svd ? 0 : job.m / 8);
   const Kind kind = job.work.kind;
+  const int64_t lines = std::max(job.order(), kind == Kind::svd ? 0 : job.m / 8);
   const int64_t useful = ceil_div(lines, kind == Kind::svd ? 2 : kind == Kind::eig ? 16 : 4);
   const int64_t resident =
       std::min<int64_t>(ceil_div(blocks, limits.multiprocessors),
@@ -176,14 +177,13 @@ bool run_in_teams(const Job& job) {
   const Layout layout(job, method, slab);
   if (layout.size > kMostElements || slabs > kMostSlabs || job.count > INT32_MAX) return false;
 
-  // The whole GPU's time grows about as the order and the count, and a block's as the order's cube.
   const bool fits = layout.size <= capacity;
-  const int64_t slowness = fits ? 1 : 3;
   if (!fits && job.work.kind == Kind::eigh) return false;  // cuSOLVER takes the whole batch.
+  // The whole GPU's time grows about as the order and the count, and a block's as the order's cube.
   const int64_t held = job.work.kind == Kind::svd ? job.order() * job.order() : job.m * job.n;
-  const int64_t area = fits ? held : layout.size;
+  const int64_t area = fits ? held : kGlobalSlowness * layout.size;
   const int64_t at_once = std::min<int64_t>(job.count, job.launcher.limits().multiprocessors);
-  if (slowness * area > at_once * method.break_even * method.break_even) return false;
+  if (area > at_once * method.break_even * method.break_even) return false;
 
   Batch batch = batch_of(job, layout, slab);
   const int64_t bytes = layout.size * job.element.bytes;
