@@ -73,6 +73,8 @@ struct Swaps {
 inline constexpr int kPanelWarps = 16;
 inline constexpr int kSpreadThreads = 64;
 inline constexpr int kGlueThreads = 256;
+/// The elements that a block takes when matrices are scaled.
+inline constexpr int kScaledChunk = 8192;
 inline constexpr int kCrossThreads = 384;
 inline constexpr int kCrossSteps = 4;
 

@@ -68,6 +68,42 @@ void move(const Move& move) {
   });
 }
 
+/// A block's part of one of several dense matrices of `size` elements.
+struct Chunk {
+  explicit Chunk(long long size) {
+    const long long chunks = (size + kScaledChunk - 1) / kScaledChunk;
+    const long long offset = blockIdx.x % chunks * kScaledChunk;
+    matrix = blockIdx.x / chunks;
+    begin = matrix * size + offset + threadIdx.x;
+    end = matrix * size + min(offset + kScaledChunk, size);
+  }
+
+  long long matrix;
+  long long begin;
+  long long end;
+};
+
+/// Raises each of `peaks`, which start as zeros, to the greatest magnitude in its matrix.
+template <class T>
+void find_peaks(const T* x, long long size, Bits<T>* peaks) {
+  const Chunk chunk(size);
+  Bits<T> top = 0;
+  for (long long i = chunk.begin; i < chunk.end; i += kGlueThreads) top = max(top, peak(x[i]));
+  for (int step = 16; step > 0; step /= 2) top = max(top, __shfl_xor_sync(~0U, top, step));
+  if (threadIdx.x % 32 == 0) atomicMax(peaks + chunk.matrix, top);
+}
+
+/// Divides each matrix by its peak, or multiplies to `undo` that, if the peak is far from 1.
+template <class T>
+void scale_by_peaks(T* x, long long size, const Real<T>* peaks, bool undo) {
+  const Chunk chunk(size);
+  const Real<T> top = peaks[chunk.matrix];
+  if (top == 0 || (top > 0x1p-10 && top < 0x1p30)) return;
+  for (long long i = chunk.begin; i < chunk.end; i += kGlueThreads) {
+    x[i] = undo ? x[i] * top : x[i] / top;
+  }
+}
+
 template <class T>
 void check_diagonal(Strided a, long long n, void* fault, long long index) {
   const long long i = global_thread();

@@ -8,6 +8,32 @@ namespace {
 
 Strided by_rows(void* data, int64_t columns) { return {data, columns, 1}; }
 
+// cuSOLVER's iterations lose matrices near the ends of the range, so those are scaled around them.
+class Scaling {
+ public:
+  // Scales `count` dense, finite matrices of `size` elements.
+  Scaling(Launcher& launcher, const Element& element, void* x, int64_t size, int64_t count = 1)
+      : glue_(launcher), count_(count), peaks_(launcher.scratch(count * element.real().bytes)) {
+    launcher.fill_bytes(peaks_.data(), 0, count * element.real().bytes);
+    glue_.call("find_peaks", &element, threads(size), x, size, peaks_.data());
+    glue_.call("scale_by_peaks", &element, threads(size), x, size, peaks_.data(), int64_t{0});
+  }
+
+  // Gives `size` values of each matrix their true scale.
+  void undo(const Element& element, void* values, int64_t size) const {
+    glue_.call("scale_by_peaks", &element, threads(size), values, size, peaks_.data(), int64_t{1});
+  }
+
+ private:
+  int64_t threads(int64_t size) const {
+    return count_ * ceil_div(size, kScaledChunk) * kGlueThreads;
+  }
+
+  Glue glue_;
+  int64_t count_;
+  Memory peaks_;
+};
+
 class Large {
  public:
   Large(const Job& job, int64_t index)
@@ -166,7 +192,9 @@ class Large {
     const Matrix u = scratch(m_, left);
     const Matrix v = scratch(n_, right);
     move(checked({a_, x, m_, n_}));
+    const Scaling scaling(job_.launcher, element_, x.data, m_ * n_);
     solver_.svd(m_, n_, x.data, values(), u.data, v.data, job_.vectors() > 0, thin);
+    scaling.undo(element_, values(), k_);
     check_convergence(solver_);
     if (job_.vectors() == 0) return;
     move({u, result(1, m_, left), m_, left});
@@ -240,7 +268,9 @@ class Large {
       lower.index += i;
       move(lower);
     }
+    const Scaling scaling(job_.launcher, element_, x.data, n_ * n_, count);
     solver.eigh(n_, x.data, values(), job_.vectors() > 0);
+    scaling.undo(element_.real(), values(), n_);
     check_convergence(solver, count);
     for (int64_t i = 0; i < count && job_.vectors() > 0; ++i) {
       move({later(x, i), later(result(1, n_, n_), i), n_, n_});
@@ -255,7 +285,10 @@ class Large {
     const Matrix parts = scratch(2 * n_);
     const Matrix columns = scratch(n_, vectors);
     move(checked({a_, x, n_, n_}));
-    solver_.eig(n_, x.data, element_.is_complex() ? values : parts.data, columns.data);
+    const Scaling scaling(job_.launcher, element_, x.data, n_ * n_);
+    void* const found = element_.is_complex() ? values : parts.data;
+    solver_.eig(n_, x.data, found, columns.data);
+    scaling.undo(element_, found, element_.is_complex() ? n_ : 2 * n_);
     check_convergence(solver_);
     if (!element_.is_complex()) {
       glue_.call("join_pairs", &element_, std::max(n_, n_ * vectors), parts.data, columns.data, n_,

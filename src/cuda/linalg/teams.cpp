@@ -35,7 +35,7 @@ struct Method {
 Method method_of(Kind kind) {
   switch (kind) {
     case Kind::cholesky:
-      return {"elimination", "cholesky", 1, 110};
+      return {"elimination", "cholesky", 1, 80};
     case Kind::lu:
       return {"elimination", "lu", 1, 128};
     case Kind::determinant:
@@ -47,15 +47,15 @@ Method method_of(Kind kind) {
     case Kind::triangular_inverse:
       return {"elimination", "solve<true, true>", 0, 48};
     case Kind::solve:
-      return {"elimination", "solve<false, false>", 0, 128};
+      return {"elimination", "solve<false, false>", 0, 144};
     case Kind::triangular_solve:
       return {"elimination", "solve<true, false>", 0, 48};
     case Kind::qr:
       return {"reflections", "qr", 2, 100};
     case Kind::svd:
-      return {"spectra", "svd", 2, 72};
+      return {"spectra", "svd", 2, 64};
     case Kind::eigh:
-      return {"spectra", "eigh", 7, 100};
+      return {"spectra", "eigh", 7, 110};
     default:
       return {"schur", "eig", 3, 400};
   }
