@@ -217,9 +217,8 @@ def check_svd(x):
 def test_svd_and_pinv(device, shape, dtype):
     check_svd(draw(shape, dtype))
     x = draw(shape, dtype) / max(shape[-2:]) ** 0.5 + 5 * np.eye(*shape[-2:], dtype=dtype)
-    assert_near(
-        la.pinv(from_numpy(x)), np.linalg.pinv(wide(x)), dtype, max(100, 8 * min(shape[-2:]))
-    )
+    units = max(100, 8 * min(shape[-2:])) if device == mx.gpu else 100
+    assert_near(la.pinv(from_numpy(x)), np.linalg.pinv(wide(x)), dtype, units)
 
 
 @pytest.mark.parametrize("rows", [10_000, 900_000])
