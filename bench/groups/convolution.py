@@ -184,7 +184,7 @@ def draw_signal(rng: Generator, size: int) -> Problem:
 
 def convolve_by_definition(_: Module, a: np.ndarray, v: np.ndarray) -> np.ndarray:
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(a, len(v) - 1), len(v))
-    return windows[affordable(len(windows), len(v))] @ v[::-1, None].copy()
+    return np.asarray(windows[affordable(len(windows), len(v))] @ v[::-1, None].copy())
 
 
 def torch_convolve(torch: Module, a: Array, v: Array) -> Array:

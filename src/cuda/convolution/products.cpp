@@ -22,13 +22,12 @@ struct Tile {
   int64_t pixels() const { return rows * kThreads / lanes; }
   int64_t filters() const { return int64_t{columns} * lanes; }
   /// How many blocks' registers fit a multiprocessor, for sums of float32.
-  int resident() const { return columns > 12 || (columns == 12 && lanes == 4) ? 2 : 3; }
+  int resident() const { return columns == 12 && lanes == 4 ? 2 : 3; }
 };
 
 // Larger shares read less shared memory for each multiply-add. Doubles fit only the last two.
-constexpr Tile kTiles[] = {{8, 16, 8, 1.0}, {8, 16, 4, 1.04}, {8, 12, 8, 1.02}, {8, 12, 4, 1.1},
-                           {8, 8, 8, 1.05}, {8, 8, 4, 1.25},  {8, 4, 4, 1.8},   {4, 8, 4, 1.4},
-                           {4, 8, 8, 1.25}, {4, 4, 8, 1.7}};
+constexpr Tile kTiles[] = {{8, 12, 8, 1},  {8, 8, 8, 1.08}, {8, 12, 4, 1.13}, {8, 8, 4, 1.25},
+                           {8, 4, 4, 1.8}, {4, 8, 4, 1.4},  {4, 8, 8, 1.28},  {4, 4, 8, 1.7}};
 
 // The work of one tile shape: its blocks, the parts that each sum is cut into, and a time in
 // multiply-adds of one block.

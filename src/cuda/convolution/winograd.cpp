@@ -26,17 +26,18 @@ struct Block {
 
   int64_t tiles() const { return rows * kWinogradThreads / kPoints / lanes; }
   int64_t filters() const { return int64_t{columns} * lanes; }
-  /// A bound on the size of the kernel's `Shared`.
+  /// The size of the kernel's `Shared`. Any excess would come out of the L1 cache, which the copies
+  /// of pixels need.
   size_t shared_bytes() const {
-    const int64_t factors = (4 * tiles() + 2 * filters()) * slice + 256;
-    return (6 * tiles() + 64 + kPoints * std::max(factors, tiles() * (filters() + 4))) *
-           sizeof(float);
+    const int64_t arriving = (kPoints + 1) * tiles() * slice;
+    const int64_t factors = 2 * ((tiles() + filters()) * slice + 128) * kPoints;
+    const int64_t tables = 6 * tiles() + 64;
+    return (tables + std::max(arriving + factors, kPoints * tiles() * filters())) * sizeof(float);
   }
 };
 
-constexpr Block kBlocks[] = {{16, 8, 16, 8, 1},   {16, 8, 12, 8, 1.03}, {16, 12, 8, 8, 1.1},
-                             {16, 8, 8, 8, 1.17}, {8, 8, 12, 4, 1.35},  {8, 12, 8, 4, 1.5},
-                             {8, 8, 4, 4, 2.6}};
+constexpr Block kBlocks[] = {{16, 8, 16, 8, 1},   {16, 8, 12, 8, 1.02}, {16, 8, 8, 8, 1.12},
+                             {8, 8, 12, 4, 1.35}, {8, 12, 8, 4, 1.5},   {8, 8, 4, 4, 2.6}};
 
 // The last axis of a phase: its outputs in tiles, and its taps in chunks of `width`.
 struct Tiling {

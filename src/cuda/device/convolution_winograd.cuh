@@ -100,7 +100,7 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
         Left<float, slice, kTiles, 4> inputs[2][kPoints];
         float weights[2][kPoints][slice][kFilters];
       } factors;
-      float sums[kPoints][kTiles][kFilters + 4];
+      float sums[kPoints][kTiles][kFilters];
     };
   };
   extern __shared__ int4 memory[];
@@ -205,12 +205,17 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
     if (at + 1 < end) fetch(at + 1);
     share.add(shared.factors.inputs[at & 1][point], shared.factors.weights[at & 1][point]);
   }
+
+  // Neighbouring threads have rows that are 4 apart, which must start in different banks.
+  const auto sums_at = [&](int k, int row, int filter) {
+    return &shared.sums[k][row][kFilters % 32 == 0 ? filter ^ (row & 4) * 4 : filter];
+  };
   __syncthreads();
 #pragma unroll
   for (int i = 0; i < rows; ++i) {
 #pragma unroll
     for (int j = 0; j < columns; j += 4) {
-      store<4>(&shared.sums[point][share.row(i)][share.column(j)], share.four(i, j).values);
+      store<4>(sums_at(point, share.row(i), share.column(j)), share.four(i, j).values);
     }
   }
   __syncthreads();
@@ -225,7 +230,7 @@ __forceinline__ void winograd(const Winograd& p, const float* x, const float* u,
     if (filter_tile * kFilters + filter >= int(g.filters)) continue;
     Vector<float, 4> held[kPoints];
 #pragma unroll
-    for (int k = 0; k < kPoints; ++k) held[k] = load<4>(&shared.sums[k][row][filter]);
+    for (int k = 0; k < kPoints; ++k) held[k] = load<4>(sums_at(k, row, filter));
 #pragma unroll
     for (int i = 0; i < kRun; ++i) {
       if (i * step >= line.y) break;
