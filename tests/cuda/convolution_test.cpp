@@ -52,7 +52,7 @@ void expect_kernel(const std::string& call, const std::vector<std::string>& sour
 
 TEST(ConvolutionKernels, CompileForHopper) {
   expect_kernel("winograd",
-                kernels(float32, {8, 56, 56, 64}, {64, 4, 4, 64}, {.input_dilation = 2}));
+                kernels(float32, {64, 56, 56, 64}, {64, 4, 4, 64}, {.input_dilation = 2}));
   expect_kernel("strips", kernels(bfloat16, {8, 56, 56, 64}, {64, 3, 3, 1}));
   expect_kernel("signal", kernels(float32, {1, 100'000, 1}, {1, 2'000, 1}));
 }

@@ -129,15 +129,15 @@ def same_on_both_devices(x, w, dtype, **options):
 # The GPU takes any little problem one way, and these are large enough for the others.
 UP = {"input_dilation": 2, "flip": True}
 LARGE = {
-    "dense": ((3, 61, 67, 96), (120, 3, 3, 96), {"padding": 1}),
+    "dense": ((8, 60, 67, 96), (120, 3, 3, 96), {"padding": 1}),
     "dense, few pixels": ((1, 7, 7, 256), (192, 3, 3, 256), {"padding": 1}),
     "dense, odd channels": ((2, 50, 50, 18), (37, 3, 3, 18), {"padding": ([0, 2], [1, 0])}),
     "narrow": ((5, 150, 157, 24), (48, 3, 3, 24), {"padding": 1, "flip": True}),
     "cropped": ((2, 90, 95, 64), (64, 2, 5, 64), {"padding": ([-2, 1], [0, -3])}),
     "strided": ((3, 61, 67, 64), (96, 3, 3, 64), {"stride": 2, "padding": 1}),
     "dilated": ((2, 20_011, 64), (64, 7, 64), {"kernel_dilation": 3, "padding": 9}),
-    "volume": ((1, 30, 41, 44, 32), (32, 3, 3, 3, 32), {"padding": 1}),
-    "upsampling": ((2, 50, 47, 64), (64, 4, 4, 64), {"padding": 2, **UP}),
+    "volume": ((1, 54, 41, 44, 32), (32, 3, 3, 3, 32), {"padding": 1}),
+    "upsampling": ((4, 50, 47, 96), (96, 4, 4, 96), {"padding": 2, **UP}),
     "input gradient": ((2, 40, 47, 64), (32, 3, 3, 64), {"padding": ([1, 1], [2, 2]), **UP}),
     "gaps": ((2, 40, 47, 32), (32, 1, 1, 32), UP),
     "weight gradient": ((16, 40, 41, 8), (24, 40, 41, 8), {"padding": 1}),

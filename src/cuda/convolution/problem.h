@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdlib>
 #include <string>
 
 #include "cuda/copy.h"
@@ -32,11 +31,6 @@ struct Problem : Geometry {
   /// How many of `count` channels make an aligned vector.
   int vector_of(int64_t count) const;
 };
-
-inline int knob(const char* name, int fallback) {
-  const char* text = std::getenv(name);
-  return text ? std::atoi(text) : fallback;
-}
 
 inline Divisor narrow(int64_t extent) { return {static_cast<uint64_t>(extent), false}; }
 

@@ -58,7 +58,6 @@ struct Layout {
 };
 
 Layout best_layout(const Problem& problem) {
-  if (const int forced = knob("C_TILE", -1); forced >= 0) return {problem, kTiles[forced]};
   const std::span tiles = std::span(kTiles).last(problem.dtype == float64 ? 2 : std::size(kTiles));
   Layout best(problem, tiles.front());
   for (const Tile& tile : tiles.subspan(1)) {

@@ -79,8 +79,6 @@ struct Layout {
 
 std::optional<Layout> best_layout(const Problem& problem, const Tiling& tiling,
                                   size_t shared_bytes) {
-  if (const int forced = knob("C_BLOCK", -1); forced >= 0)
-    return Layout(problem, tiling, kBlocks[forced]);
   // What plain products cost, which rises for few filters.
   double least = problem.work() * (1 + 12.0 / static_cast<double>(problem.filters)) * 0.85;
   std::optional<Layout> best;
