@@ -5,14 +5,16 @@
 #include "core/threads.h"
 #include "cpu/moves.h"
 #include "cpu/stages.h"
+#include "cpu/tile_program.h"
 
 namespace wootz::cpu {
 namespace {
 
 constexpr int64_t kBatch = 512;
 constexpr int64_t kTaskElements = 1 << 14;
+constexpr int64_t kStreamedTaskElements = 1 << 17;
 // From this size the C library's copy is faster than a vector loop.
-constexpr size_t kLongRunBytes = 1 << 12;
+constexpr int64_t kLongRunBytes = 1 << 12;
 
 int64_t wrap(const char* caller, int64_t index, int64_t extent) {
   const int64_t wrapped = index + (index >> 63 & extent);
@@ -63,10 +65,15 @@ class Gatherer {
     run_ = rows ? stage.shape.back() : 1;
     plain_ = !work.locate && work.lookups.size() == 1 && work.lookups[0].stride == 1 &&
              stage.inputs[0].strides.back() == 0 && stage.inputs[1].strides.back() == 1;
+    const auto size = static_cast<int64_t>(size_of(stage.outputs[0].dtype));
+    long_runs_ = run_ * size >= kLongRunBytes && stage.inputs[0].strides.back() == 1;
+    streams_ =
+        long_runs_ && 2 * size * extent_product(stage.shape, 0, stage.shape.size()) > kCachedBytes;
   }
 
   void run() const {
-    parallel_ranges(extent_product(stage_.shape, 0, rank_), ceil_div(kTaskElements, run_),
+    const int64_t task = streams_ ? kStreamedTaskElements : kTaskElements;
+    parallel_ranges(extent_product(stage_.shape, 0, rank_), ceil_div(task, run_),
                     [this](int64_t begin, int64_t end, int /*thread*/) { copy(begin, end); });
   }
 
@@ -92,11 +99,16 @@ class Gatherer {
       const Operand& source = stage_.inputs[0];
       if (work_.locate) {
         convert(offsets, int64, out, output.dtype, count);
-      } else if (run_ * size >= kLongRunBytes && source.strides.back() == 1) {
-        for (int64_t i = 0; i < count; ++i) {
-          std::memcpy(out + i * run_ * size, source.data + offsets[i] * static_cast<int64_t>(size),
-                      run_ * size);
+      } else if (long_runs_) {
+        for (int64_t i = 0; i < count; ++i, out += run_ * size) {
+          const std::byte* from = source.data + offsets[i] * static_cast<int64_t>(size);
+          if (streams_) {
+            moves().stream(out, from, run_ * size);
+          } else {
+            std::memcpy(out, from, run_ * size);
+          }
         }
+        if (streams_) moves().end_streams();
       } else {
         moves().read(size, out, source.data,
                      {offsets, static_cast<size_t>(count), static_cast<size_t>(run_),
@@ -157,6 +169,8 @@ class Gatherer {
   size_t rank_;  // Of the axes that count runs.
   int64_t run_;
   bool plain_;
+  bool long_runs_;
+  bool streams_;  // Whether they go around the cache.
 };
 
 }  // namespace

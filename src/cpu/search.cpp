@@ -97,6 +97,7 @@ using lookup::precedes;
 // Searches advance together, a step at a time and with no branch, so their cache misses overlap.
 constexpr int64_t kBatch = 128;
 constexpr int64_t kTaskValues = 1 << 12;
+constexpr int64_t kFewestTaskValues = 1 << 9;
 // Up to these numbers of entries, comparing with each is faster than a search, and than a bitmap.
 constexpr int64_t kShortTable = 64;
 constexpr int64_t kTinyTable = 16;
@@ -193,7 +194,8 @@ void search(const Stage& stage, int64_t entries) {
       place_of_nan = std::ranges::partition_point(table, is_number) - table.begin();
     }
   }
-  parallel_ranges(count, kTaskValues, [&](int64_t begin, int64_t end, int /*thread*/) {
+  const int64_t task = std::clamp(count / 8, kFewestTaskValues, kTaskValues);
+  parallel_ranges(count, task, [&](int64_t begin, int64_t end, int /*thread*/) {
     for (int64_t i = begin; i < end; i += kBatch) {
       search_batch<answer>(table, windows, values + i, std::min(kBatch, end - i), place_of_nan,
                            out + i);

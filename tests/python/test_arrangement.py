@@ -56,6 +56,8 @@ def test_results_larger_than_the_cache(device):
     a = from_numpy(x)
     assert np.array_equal(mx.pad(a, 2, "reflect"), np.pad(x, 2, "reflect"))
     assert np.array_equal(mx.stack([a, a], -1), np.stack([x, x], -1))
+    rows, order = x.reshape(-1, 3001), np.random.default_rng(0).permutation(3 * 401)
+    assert np.array_equal(from_numpy(rows)[mx.array(order)], rows[order])
 
 
 def test_stacking_on_the_last_axis_is_one_stage(device):
