@@ -1,6 +1,8 @@
 #pragma once
 
 #include <mutex>
+#include <stdexcept>
+#include <string>
 
 namespace wootz::cuda {
 
@@ -21,6 +23,16 @@ class Library {
   int major_;
   std::mutex loading_;
   void* handle_ = nullptr;
+};
+
+/// A library's call failed. Libraries take memory outside the pool, and do not always say when that
+/// was the cause, so the stage is run once more with the pool's cache emptied. A stage that calls a
+/// library must therefore leave its inputs as they are.
+struct LibraryError : std::runtime_error {
+  LibraryError(const std::string& message, bool out_of_memory)
+      : std::runtime_error(message), out_of_memory(out_of_memory) {}
+
+  bool out_of_memory;
 };
 
 }  // namespace wootz::cuda

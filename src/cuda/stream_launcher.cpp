@@ -34,8 +34,13 @@ void StreamLauncher::launch_keyed(std::string_view key, absl::FunctionRef<std::s
   const Digest name = digest(key);
   cudaKernel_t kernel = queue_.kernels.find(name);
   if (kernel == nullptr) {
-    on_miss_();
-    kernel = queue_.kernels.load(name, source());
+    try {
+      on_miss_();
+      kernel = queue_.kernels.load(name, source());
+    } catch (const std::runtime_error&) {  // Code takes memory too, which the cache may hold.
+      queue_.pool.shrink_cache(0);
+      kernel = queue_.kernels.load(name, source());
+    }
   }
   check(cudaLaunchKernel(kernel, grid.blocks, grid.threads, arguments, grid.shared_bytes,
                          queue_.stream),

@@ -1,6 +1,7 @@
 #include "cuda/submission.h"
 
 #include "cuda/dry_launcher.h"
+#include "cuda/library.h"
 #include "cuda/stages.h"
 #include "cuda/stream_launcher.h"
 
@@ -22,7 +23,11 @@ class GpuSubmission final : public Submission {
 
   void run(const Stage& stage, int number) override {
     StreamLauncher launcher(gpu_, [&] { compile_from(stage); });
-    cuda::run(launcher, stage);
+    try {
+      cuda::run(launcher, stage);
+    } catch (const LibraryError&) {
+      run_again(launcher, stage);
+    }
     const StreamLauncher::Watch watch = launcher.take_watch();
     if (watch.fault != nullptr) watched_.push_back({number, watch});
   }
@@ -58,6 +63,16 @@ class GpuSubmission final : public Submission {
     int stage;
     StreamLauncher::Watch watch;
   };
+
+  void run_again(Launcher& launcher, const Stage& stage) {
+    queue_.pool.shrink_cache(0);
+    try {
+      cuda::run(launcher, stage);
+    } catch (const LibraryError& error) {
+      if (!error.out_of_memory) throw;
+      throw OutOfMemory(std::string(error.what()) + " The GPU is out of memory.");
+    }
+  }
 
   // The first kernel that is missing stands for others, so the rest of the plan is compiled with
   // it. A plan whose kernels are all in memory never pays for a dry run.

@@ -143,3 +143,25 @@ def test_a_later_process_compiles_nothing(tmp_path):
 def test_exit_with_work_in_flight(tmp_path):
     script = "a = mx.arange(1e7)\nfor _ in range(20): mx.async_eval(a := mx.cumsum(mx.sin(a)))"
     assert run_script(script, tmp_path) == ""
+
+
+@pytest.mark.huge
+def test_libraries_get_memory_that_the_cache_holds(tmp_path):
+    script = """
+def fill_the_cache():
+    held = []
+    for size in 2**28, 2**22, 2**18:
+        try:
+            while True:
+                held.append(mx.arange(size))
+                mx.eval(held[-1])
+        except MemoryError:
+            pass
+
+a = 4 * mx.eye(512)  # Its results fit the smallest blocks, so the pool has no reason to shrink.
+mx.eval(a)
+for program in mx.linalg.cholesky, lambda a: a @ a, lambda a: mx.fft.rfft(a[0]).real:
+    fill_the_cache()
+    print(program(a).flatten()[0].item())
+"""
+    assert run_script(script, tmp_path).split() == ["2.0", "16.0", "4.0"]

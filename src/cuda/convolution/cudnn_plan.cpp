@@ -31,8 +31,9 @@ using Integers = SmallVector<int64_t, 5>;
 
 void check(cudnnStatus_t status) {
   if (status == CUDNN_STATUS_SUCCESS) return;
-  fail<std::runtime_error>("gpu", "cuDNN failed: {}.",
-                           WOOTZ_IMPORT(library, cudnnGetErrorString)(status));
+  const char* cause = WOOTZ_IMPORT(library, cudnnGetErrorString)(status);
+  throw LibraryError(fmt::format("[conv] cuDNN failed: {}.", cause),
+                     status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED);
 }
 
 class Descriptor {
@@ -242,14 +243,14 @@ std::optional<Plan> plan_for(cudnnHandle_t handle, const Layer& layer) {
 
 class Engines {
  public:
-  explicit Engines(Launcher& launcher) {
+  explicit Engines(Launcher& launcher) : stream_(launcher.stream()) {
     try {
       library.find("cudnnCreate");
     } catch (const std::runtime_error&) {
       return;  // It is not installed, so no layer has a plan.
     }
     check(WOOTZ_IMPORT(library, cudnnCreate)(&handle_));
-    check(WOOTZ_IMPORT(library, cudnnSetStream)(handle_, launcher.stream()));
+    check(WOOTZ_IMPORT(library, cudnnSetStream)(handle_, stream_));
   }
 
   cudnnHandle_t handle() const { return handle_; }
@@ -261,11 +262,15 @@ class Engines {
       found = plans_.emplace(found, layer, handle_ ? plan_for(handle_, layer) : std::nullopt);
     }
     plans_.splice(plans_.begin(), plans_, found);
-    if (plans_.size() > kMostPlans) plans_.pop_back();
+    if (plans_.size() > kMostPlans) {  // The oldest one's kernels may still be queued.
+      cuda::check(cudaStreamSynchronize(stream_), "Waiting for the device");
+      plans_.pop_back();
+    }
     return found->second;
   }
 
  private:
+  cudaStream_t stream_;
   cudnnHandle_t handle_ = nullptr;
   std::list<std::pair<Layer, std::optional<Plan>>> plans_;  ///< The last used comes first.
 };

@@ -22,13 +22,10 @@ constexpr int64_t kMaxPoints = int64_t{1} << 25;
 
 void check(cufftResult status, const char* caller, const Layout& layout) {
   if (status == CUFFT_SUCCESS) return;
-  const std::string what =
-      fmt::format("{} transforms of shape {}", layout.batch, to_string(layout.lengths));
-  if (status == CUFFT_ALLOC_FAILED) {
-    throw OutOfMemory(fmt::format("[{}] The GPU has no room for a plan of {}.", caller, what));
-  }
-  fail<std::runtime_error>(caller, "cuFFT fails with status {} on {}.", static_cast<int>(status),
-                           what);
+  throw LibraryError(
+      fmt::format("[{}] cuFFT failed with status {} on {} transforms of shape {}.", caller,
+                  static_cast<int>(status), layout.batch, to_string(layout.lengths)),
+      status == CUFFT_ALLOC_FAILED);
 }
 
 // It owns no work area: each run takes one from the pool.

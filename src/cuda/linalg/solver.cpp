@@ -22,12 +22,16 @@ constexpr size_t kKeptHostBytes = 64 << 20;
 
 void expect(cusolverStatus_t status) {
   if (status == CUSOLVER_STATUS_SUCCESS) return;
-  fail<std::runtime_error>("linalg", "cuSOLVER failed with status {}.", static_cast<int>(status));
+  throw LibraryError(
+      fmt::format("[linalg] cuSOLVER failed with status {}.", static_cast<int>(status)),
+      status == CUSOLVER_STATUS_ALLOC_FAILED);
 }
 
 void expect(cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  fail<std::runtime_error>("linalg", "cuBLAS failed: {}.", WOOTZ_BLAS(GetStatusString)(status));
+  throw LibraryError(
+      fmt::format("[linalg] cuBLAS failed: {}.", WOOTZ_BLAS(GetStatusString)(status)),
+      status == CUBLAS_STATUS_ALLOC_FAILED);
 }
 
 int narrow(int64_t extent) {

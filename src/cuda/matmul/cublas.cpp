@@ -24,8 +24,9 @@ constexpr size_t kMaxPlans = 1024;
 
 void check(cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  fail<std::runtime_error>("matmul", "cuBLAS failed: {}.",
-                           WOOTZ_IMPORT(cublas_lt, cublasLtGetStatusString)(status));
+  const char* cause = WOOTZ_IMPORT(cublas_lt, cublasLtGetStatusString)(status);
+  throw LibraryError(fmt::format("[matmul] cuBLAS failed: {}.", cause),
+                     status == CUBLAS_STATUS_ALLOC_FAILED);
 }
 
 // A matrix as the library sees it: each line is a column.
