@@ -1,5 +1,6 @@
 #include "cuda/device/divisor.cuh"
 
+#include <cuda_runtime_api.h>  // It defines __forceinline__ for the host.
 #include <gtest/gtest.h>
 
 #include <random>
