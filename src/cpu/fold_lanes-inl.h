@@ -85,13 +85,42 @@ struct ManyLanes {
 
   using Lines = hn::Vec<Tag<Bits<T>>>;
   static HWY_INLINE Lines no_lines() { return hn::Zero(Tag<Bits<T>>()); }
-  static HWY_INLINE void challenge(V& extreme, Lines& lines, V x, size_t line) {
+  static HWY_INLINE void challenge(V& extreme, Lines& lines, V x, Lines own) {
     const Vec<T> old = extreme;
     Mask<T> wins = !(op == Op::Minimum ? old <= x : old >= x);
     if constexpr (kIsFloat<T>) wins = wins && old == old;
     extreme = hn::IfThenElse(wins.raw, x, extreme);
+    lines = hn::IfThenElse(hn::RebindMask(Tag<Bits<T>>(), wins.raw), own, lines);
+  }
+  static HWY_INLINE void challenge(V& extreme, Lines& lines, V x, size_t line) {
+    challenge(extreme, lines, x, hn::Set(Tag<Bits<T>>(), line));
+  }
+
+  /// Each lane's place in its group of `lanes`, a power of two.
+  static HWY_INLINE Lines places(size_t lanes) {
     const Tag<Bits<T>> d;
-    lines = hn::IfThenElse(hn::RebindMask(d, wins.raw), hn::Set(d, line), lines);
+    return hn::And(hn::Iota(d, 0), hn::Set(d, lanes - 1));
+  }
+
+  /// Extremes, and where they were. Of two neighbouring lanes, the earlier keeps a tie.
+  struct Placed {
+    V extremes;
+    Lines places;
+  };
+  static HWY_INLINE void put(Placed best, T* extremes, uint32_t* places) {
+    put(best.extremes, extremes);
+    Bits<T> found[kWidth];
+    hn::StoreU(best.places, Tag<Bits<T>>(), found);
+    std::copy_n(found, kWidth, places);
+  }
+  static HWY_INLINE Placed halve(Placed a, Placed b) {
+    const Tag<T> d;
+    const Tag<Bits<T>> bits;
+    Placed even{hn::ConcatEven(d, b.extremes, a.extremes),
+                hn::ConcatEven(bits, b.places, a.places)};
+    challenge(even.extremes, even.places, hn::ConcatOdd(d, b.extremes, a.extremes),
+              hn::ConcatOdd(bits, b.places, a.places));
+    return even;
   }
 
   /// Gives each of several short rows in a vector a power of two of lanes, the spare ones neutral.

@@ -16,14 +16,15 @@ namespace wootz::cpu::HWY_NAMESPACE {
 template <Op op, class T>
 class Loops {
  public:
-  static void rows(void* result, const void* values, size_t count, size_t length) {
+  static HWY_NOINLINE void rows(void* result, const void* values, size_t count, size_t length) {
     auto* out = static_cast<T*>(result);
     const auto* in = static_cast<const T*>(values);
     if constexpr (kWidth == 1) {
       for (size_t row = 0; row < count; ++row) out[row] = pairwise(in + row * length, length);
     } else {
+      const size_t done = fold_if_short<false>(nullptr, out, in, count, length);
       Padded last(in, count, length);
-      vector_rows(out, in, last.row, length, Plain());
+      vector_rows(out + done, in + done * length, last.row - done, length, Plain());
       vector_rows(out + last.row, last.values, count - last.row, length, Plain());
     }
   }
@@ -52,13 +53,21 @@ class Loops {
     wide_columns(out, totals, kLines, width, width, 0);
   }
 
-  static void find(uint32_t* where, const void* extremes, const void* values, size_t count,
-                   size_t length) {
+  static HWY_NOINLINE void find(uint32_t* where, const void* extremes, const void* values,
+                                size_t count, size_t length) {
     const auto* best = static_cast<const T*>(extremes);
     const auto* in = static_cast<const T*>(values);
     Padded last(in, count, length);
     find_in_rows(where, best, in, last.row, length);
     find_in_rows(where + last.row, best + last.row, last.values, count - last.row, length);
+  }
+
+  static void pick(uint32_t* where, void* result, const void* values, size_t count, size_t length) {
+    auto* out = static_cast<T*>(result);
+    const auto* in = static_cast<const T*>(values);
+    const size_t done = fold_if_short<true>(where, out, in, count, length);
+    rows(out + done, in + done * length, count - done, length);
+    find(where + done, out + done, in + done * length, count - done, length);
   }
 
   static void track(uint32_t* where, void* result, const void* values, size_t length, size_t width,
@@ -147,12 +156,19 @@ class Loops {
   }
 
   // The levels of a full tree, in registers.
-  template <size_t count>
-  static HWY_INLINE V halve_all(const V* level) {
+  template <size_t count, class Node>
+  static HWY_INLINE Node halve_all(const Node* level) {
     if constexpr (count == 1) {
       return *level;
     } else {
       return L::halve(halve_all<count / 2>(level), halve_all<count / 2>(level + count / 2));
+    }
+  }
+
+  // Short rows take so many instructions that few of their loads would be in flight.
+  static HWY_INLINE void fetch_ahead(const T* in, size_t bytes) {
+    for (size_t line = 0; line < bytes; line += 64) {
+      __builtin_prefetch(reinterpret_cast<const std::byte*>(in) + kAhead + line);
     }
   }
 
@@ -166,15 +182,12 @@ class Loops {
     const auto kept = L::first(length < kWidth ? length : kWidth - rest);
     const V neutral = L::neutral();
     const typename L::Spread spread(kIs<Terms, Plain> && count >= kWidth ? length : kWidth);
-    // Short rows take so many instructions that few of their loads would be in flight.
     const size_t bytes = kWidth * length * sizeof(T);
     const size_t fetched = bytes <= kAhead ? bytes : 0;
     for (size_t done = 0; done < count; done += kWidth, in += kWidth * length) {
       const size_t batch = std::min(kWidth, count - done);
       V level[kWidth];
-      for (size_t line = 0; line < fetched; line += 64) {
-        __builtin_prefetch(reinterpret_cast<const std::byte*>(in) + kAhead + line);
-      }
+      fetch_ahead(in, fetched);
       size_t vectors = batch;
       size_t lanes = kWidth;  // For each row.
       if (length >= kWidth) {
@@ -210,6 +223,49 @@ class Loops {
         std::memcpy(out + done, level, batch * sizeof(T));
       }
     }
+  }
+
+  // The tree of `vector_rows`, all in registers, for rows that fit in `lanes` lanes. If `placed`,
+  // each value takes its place along. It leaves the last rows, and says how many it folded.
+  template <bool placed, size_t lanes = kWidth>
+  static HWY_NOINLINE size_t short_rows(uint32_t* where, T* out, const T* in, size_t count,
+                                        size_t length) {
+    if constexpr (lanes > 2) {
+      if (length <= lanes / 2) return short_rows<placed, lanes / 2>(where, out, in, count, length);
+    }
+    const auto kept = L::first(length);
+    const typename L::Spread spread(length);
+    const size_t whole = (count - kWidth / length) / kWidth * kWidth;  // Loads stay inside.
+    for (size_t done = 0; done < whole; done += kWidth, in += kWidth * length) {
+      fetch_ahead(in, kWidth * length * sizeof(T));
+      If<placed, typename L::Placed, V> level[lanes];
+#pragma GCC unroll 16
+      for (size_t i = 0; i < lanes; ++i) {
+        V x = L::get(in + i * (kWidth / lanes) * length);
+        x = lanes < kWidth ? spread(x) : IfThenElse(kept, x, L::neutral());
+        if constexpr (placed) {
+          level[i] = {x, L::places(lanes)};
+        } else {
+          level[i] = x;
+        }
+      }
+      if constexpr (placed) {
+        L::put(halve_all<lanes>(level), out + done, where + done);
+      } else {
+        L::put(halve_all<lanes>(level), out + done);
+      }
+    }
+    return whole;
+  }
+
+  template <bool placed>
+  static size_t fold_if_short(uint32_t* where, T* out, const T* in, size_t count, size_t length) {
+    if constexpr (kWidth > 1 && sizeof(T) >= 4) {
+      if (length > 1 && length <= kWidth && count >= 2 * kWidth) {
+        return short_rows<placed>(where, out, in, count, length);
+      }
+    }
+    return 0;
   }
 
   template <class Lanes>
@@ -249,14 +305,23 @@ class Loops {
   // One branch for 64 values, since where the extreme lies cannot be predicted.
   static HWY_NOINLINE void find_in_rows(uint32_t* where, const T* best, const T* in, size_t count,
                                         size_t length) {
+    const uint64_t end = uint64_t{1} << (std::min<size_t>(length, 64) - 1);
     if (length <= kWidth) {  // A row has its extreme before the lanes of the next begin.
-      const uint64_t end = uint64_t{1} << (length - 1);
       for (size_t row = 0; row < count; ++row, in += length) {
         where[row] = std::countr_zero(L::matches(L::get(in), best[row]) | end);
       }
       return;
     }
     const size_t last = length - kWidth;
+    if (length <= 64) {
+      for (size_t row = 0; row < count; ++row, in += length) {
+        uint64_t bits = L::matches(L::get(in + last), best[row]) << last | end;
+        for (size_t i = 0; i < last; i += kWidth)
+          bits |= L::matches(L::get(in + i), best[row]) << i;
+        where[row] = std::countr_zero(bits);
+      }
+      return;
+    }
     for (size_t row = 0; row < count; ++row, in += length) {
       uint64_t bits = 0;
       size_t start = 0;
@@ -325,7 +390,7 @@ Folds make_folds(Op fold, Dtype dtype) {
   visit_fold(fold, dtype, [&]<Op op, class T>() {
     using Each = Loops<op, If<kIs<T, bool>, uint8_t, T>>;
     if constexpr (kIsExtreme<op>) {
-      folds = {Each::rows, nullptr, Each::columns, Each::find, Each::track};
+      folds = {Each::rows, nullptr, Each::columns, Each::find, Each::pick, Each::track};
     } else if constexpr (op == Op::Add && kIs<T, complex64_t>) {
       folds = {sum_complex_rows, nullptr, sum_complex_columns};
     } else {

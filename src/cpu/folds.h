@@ -29,6 +29,9 @@ struct Folds {
   /// For extremes: where each row of [count, length] first has the value that `rows` gave for it.
   void (*find)(uint32_t* where, const void* extremes, const void* in, size_t count, size_t length);
 
+  /// For extremes: both `rows` and `find`.
+  void (*pick)(uint32_t* where, void* out, const void* in, size_t count, size_t length);
+
   /// For extremes: as `columns`, and also the line of each column's first extreme or NaN. There
   /// are at most 256 lines in all, or 1,024 of narrow columns.
   void (*track)(uint32_t* where, void* out, const void* in, size_t length, size_t width,

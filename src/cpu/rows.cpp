@@ -17,7 +17,8 @@ constexpr int64_t kFoldCost = 1;  // Like a link, a fold stores nothing.
 // In elements. The last writes of a task overlap with nothing.
 constexpr int64_t kStreamingTask = 1 << 17;
 constexpr int64_t kMaxTasks = 256;
-// Rows up to this length are fetched ahead. Longer ones would push the block out of the cache.
+// Fetching a longer row ahead crowds the block out of the near caches, which pays only if the row
+// would come from memory.
 constexpr int64_t kMaxLookahead = 1 << 16;
 // A smaller stage is likely to find its inputs near.
 constexpr int64_t kMinFetched = 1 << 17;
@@ -97,7 +98,8 @@ Schedule::Schedule(const Stage& stage, const RowStage& work)
     cost += map->cost();
     maps = true;
   }
-  if (!maps || rows * length <= kMinFetched || length > kMaxLookahead) dense_inputs.clear();
+  const bool crowds = length > kMaxLookahead && bytes <= kCachedBytes;
+  if (!maps || rows * length <= kMinFetched || crowds) dense_inputs.clear();
   divide_rows();
 }
 
@@ -105,7 +107,7 @@ void Schedule::divide_rows() {
   const int64_t least = writes > 0 ? kStreamingTask : kTaskWork / cost;
   const int64_t tasks =
       std::bit_floor<uint64_t>(std::clamp<int64_t>(rows * length / least, 1, kMaxTasks));
-  grain = ceil_div(rows, tasks);
+  grain = ceil_div(rows, length >= least ? kMaxTasks : tasks);  // A long row is a task itself.
   const bool reads_again = cost > kFoldCost;
   // A power of two, so that blocks start on cache lines and narrow passes have no tails.
   block = std::bit_floor<uint64_t>(std::max<int64_t>(1, (reads_again ? 1 : 4) * kBlock / length));

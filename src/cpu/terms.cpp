@@ -108,7 +108,9 @@ void Terms::Reader::fold_rows(int64_t first, int64_t last, std::byte* out, uint3
     if (segments > 1) count = std::min(count, (length - start) / each);
     const std::byte* in = read(at / segments * length + start, count * each);
     std::byte* results = out + (at - first) * size_;
-    if (terms_.squares_ == Squares::none) {
+    if (where != nullptr) {
+      folds.pick(where + (at - first), results, in, count, each);
+    } else if (terms_.squares_ == Squares::none) {
       folds.rows(results, in, count, each);
     } else if (terms_.squares_ == Squares::plain) {
       folds.squares(results, in, kZero, 0, count, each);
@@ -116,7 +118,6 @@ void Terms::Reader::fold_rows(int64_t first, int64_t last, std::byte* out, uint3
       folds.squares(results, in, centres_ + at / segments * size_, segments == 1 ? 1 : 0, count,
                     each);
     }
-    if (where != nullptr) folds.find(where + (at - first), results, in, count, each);
     at += count;
   }
 }

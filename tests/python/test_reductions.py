@@ -88,6 +88,21 @@ def test_nan_wins_and_infinities_are_values(device, name, dtype):
     BY_NAME[name].check(dtype, [x.T], axis=0)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.uint32, np.int64])
+def test_short_rows_find_the_first_of_ties_limits_and_nans(cpu, dtype):
+    rng = generator("short rows")
+    if np.issubdtype(dtype, np.floating):
+        values = np.array([-np.inf, np.inf, -0.0, 0.0, np.nan], dtype)
+    else:
+        values = np.array([np.iinfo(dtype).min, np.iinfo(dtype).max, 1], dtype)
+    for length in [*range(2, 19), 33, 64]:
+        x = rng.choice(values, (203, length))
+        x[::7], x[1::7] = values[0], values[1]
+        for name in ["argmin", "argmax"]:
+            result = to_numpy(getattr(mx, name)(from_numpy(x), 1))
+            assert (result == getattr(np, name)(x, 1)).all(), (name, length)
+
+
 def test_an_empty_axis_gives_the_identity(device):
     a = mx.zeros((3, 0))
     assert_same(mx.sum(a, axis=1), np.zeros(3, np.float32))
