@@ -50,7 +50,7 @@ TEST_P(Families, ALoadOutlivesItsFile) {
   EXPECT_EQ(metadata.at("kind"), "test");
   const size_t before = get_active_memory();
   eval(arrays.at("m"));
-  EXPECT_EQ(get_active_memory(), before + matrix_.nbytes());
+  EXPECT_GE(get_active_memory(), before + matrix_.nbytes());  // A GPU rounds blocks up.
   EXPECT_TRUE(close(arrays.at("m"), matrix_));
 }
 
