@@ -48,10 +48,8 @@ inline constexpr OpInfo kOps[] = {
 #define WOOTZ_BINARY(Formula, name, rule, summary) {#Formula, #name, 2, TypeRule::rule},
 #define WOOTZ_TERNARY(Formula, name, rule, summary) {#Formula, #name, 3, TypeRule::rule},
 #include "wootz/scalar_ops.def"
-    {"", "astype", 1, TypeRule::Any},
-    {"", "load", 0, TypeRule::Any},
-    {"", "arange", 0, TypeRule::Any},
-    {"", "constant", 0, TypeRule::Any},
+    {"", "astype", 1, TypeRule::Any}, {"", "load", 0, TypeRule::Any},
+    {"", "arange", 0, TypeRule::Any}, {"", "constant", 0, TypeRule::Any},
     {"", "random", 3, TypeRule::Any},
 };
 
