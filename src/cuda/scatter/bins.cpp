@@ -59,16 +59,16 @@ struct WindowGrid {
     const int64_t enough = std::max(kMinPiece, problem.positions() / (8 * multiprocessors));
     const int64_t planes = std::clamp<int64_t>(
         std::min(sizes.capacity() / plane_slots, enough / plane_updates), 1, in.outer);
-    groups = divide_up(in.outer, planes);
+    groups = ceil_div(in.outer, planes);
     group_updates = planes * plane_updates;
     group_slots = planes * plane_slots;
-    width = divide_up(group_slots, divide_up(group_slots, sizes.capacity()));
-    windows = divide_up(group_slots, width);
+    width = ceil_div(group_slots, ceil_div(group_slots, sizes.capacity()));
+    windows = ceil_div(group_slots, width);
     // Blocks come in whole waves, and a piece is worth more than its bins.
-    const int64_t waves = divide_up(problem.positions() * windows, multiprocessors * kMaxPiece);
+    const int64_t waves = ceil_div(problem.positions() * windows, multiprocessors * kMaxPiece);
     pieces = std::min(waves * multiprocessors / (groups * windows),
                       group_updates / std::max(kMinPiece, width / 2));
-    pieces = std::max(pieces, divide_up(group_updates, kMaxPiece));
+    pieces = std::max(pieces, ceil_div(group_updates, kMaxPiece));
   }
 
   int64_t blocks() const { return groups * windows * pieces; }
@@ -88,15 +88,15 @@ struct BucketGrid {
         max_buckets(sizes.shared / 2 / (3 * sizeof(unsigned) + (kQuad - 1) * record) - 1) {
     const int64_t multiprocessors = problem.launcher.limits().multiprocessors;
     const int64_t capacity = sizes.capacity(staged_runs * kStagedRunBytes);
-    const int64_t waves = divide_up(problem.slots(), capacity * multiprocessors);
-    width = divide_up(problem.slots(), std::min(waves * multiprocessors, max_buckets));
-    buckets = divide_up(problem.slots(), width);
+    const int64_t waves = ceil_div(problem.slots(), capacity * multiprocessors);
+    width = ceil_div(problem.slots(), std::min(waves * multiprocessors, max_buckets));
+    buckets = ceil_div(problem.slots(), width);
     fits = problem.narrow && width <= capacity;
   }
 
   // The quads of a sorted tile, in which each run may be padded.
   int64_t pitch(int64_t tile) const {
-    return divide_up(tile + (kQuad - 1) * (buckets + 1), 2 * kQuad) * 2;
+    return ceil_div(tile + (kQuad - 1) * (buckets + 1), 2 * kQuad) * 2;
   }
   // The shared memory of `write_runs`.
   int64_t tile_bytes(int64_t tile) const {
@@ -122,7 +122,7 @@ double windows_cost(const Problem& problem) {
   const int64_t multiprocessors = problem.launcher.limits().multiprocessors;
   const double block =
       read_cost(problem) * grid.group_updates / grid.pieces + kBinCost * grid.width + kMinPiece;
-  const double blocks = divide_up(grid.blocks(), multiprocessors) * multiprocessors;
+  const double blocks = ceil_div(grid.blocks(), multiprocessors) * multiprocessors;
   const double merge = grid.pieces > 1 ? kLaunchCost + 1.5 * grid.pieces * problem.slots() : 0;
   return kLaunchCost + block * blocks + merge;
 }
@@ -149,7 +149,7 @@ void scatter_by_windows(const Problem& problem) {
   if (grid.pieces == 1) return;
   const int64_t sharers = std::clamp<int64_t>(grid.pieces / 4, 1, kWarp);
   plan.width = static_cast<int>(kBinThreads / std::bit_floor<uint64_t>(sharers));
-  problem.launch({"bins", "merge_windows", divide_up(problem.slots(), plan.width), kBinThreads},
+  problem.launch({"bins", "merge_windows", ceil_div(problem.slots(), plan.width), kBinThreads},
                  plan);
 }
 
@@ -173,12 +173,12 @@ void scatter_by_buckets(const Problem& problem) {
   int items = sizes.payload == 8 || problem.index_dtype == int64 || !problem.flat() ? 8 : 16;
   while (grid.tile_bytes(threads * items) > sizes.shared) items /= 2;
   const int64_t tile = threads * items;
-  const int64_t tiles = divide_up(updates, tile);
+  const int64_t tiles = ceil_div(updates, tile);
   const int resident = 1;
   // A piece ends with a whole chunk, so each may be half of kMaxPiece.
-  const int64_t chunk_tiles = std::min(
-      divide_up(tiles, resident * launcher.limits().multiprocessors), kMaxPiece / 2 / tile);
-  const int64_t chunks = divide_up(tiles, chunk_tiles);
+  const int64_t chunk_tiles =
+      std::min(ceil_div(tiles, resident * launcher.limits().multiprocessors), kMaxPiece / 2 / tile);
+  const int64_t chunks = ceil_div(tiles, chunk_tiles);
   const int64_t piece =
       std::min<int64_t>(std::max(5 * updates / (4 * grid.buckets), 4 * grid.width), kMaxPiece / 2);
   const int64_t max_splits = 2 * updates / piece;

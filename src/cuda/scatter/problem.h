@@ -2,13 +2,12 @@
 
 #include <string_view>
 
+#include "core/threads.h"
 #include "cuda/device/scatter_arguments.cuh"
 #include "cuda/launcher.h"
 #include "plan/stage.h"
 
 namespace wootz::cuda::scatter {
-
-constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 /// One kernel: `function(reader, arguments)` of the header device/scatter_`header`.cuh.
 struct Kernel {

@@ -61,13 +61,13 @@ void scatter_by_segments(const Problem& problem) {
   int each = packed || problem.operands.update_strides[2] == 1 ? pack : 1;
   // Unpacked, a thread's columns are a warp apart.
   while (!packed && each > 1 && columns <= each * kWarp / 2) each /= 2;
-  const int lanes = std::min<int64_t>(std::bit_ceil<uint64_t>(divide_up(columns, each)), kWarp);
-  const int64_t tiles = divide_up(columns, lanes * each);
+  const int lanes = std::min<int64_t>(std::bit_ceil<uint64_t>(ceil_div(columns, each)), kWarp);
+  const int64_t tiles = ceil_div(columns, lanes * each);
   const int groups = kSegmentThreads / lanes;
   const int64_t wanted = size * tiles / (groups * 8 * launcher.limits().multiprocessors);
   const int64_t longest = std::min(32, kMaxSegmentPiece / each / groups);
   const int span = std::clamp<int64_t>(wanted / 4 * 4, 4, longest);
-  const int64_t pieces = divide_up(size, groups * span);
+  const int64_t pieces = ceil_div(size, groups * span);
 
   const Memory keys = launcher.scratch(size * size_of(key));
   const Memory order = launcher.scratch(size * size_of(position));
@@ -80,7 +80,7 @@ void scatter_by_segments(const Problem& problem) {
       lanes,       span};
 
   rows.indices_only().launch({"segments", fmt::format("write_keys<{}>", type_name(key)),
-                              divide_up(size, kDirectThreads * kDirectItems), kDirectThreads},
+                              ceil_div(size, kDirectThreads * kDirectItems), kDirectThreads},
                              plan);
   argsort(launcher, size, {.dtype = key, .data = keys.data()},
           {.dtype = position, .data = order.data()});

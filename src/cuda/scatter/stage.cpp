@@ -36,7 +36,7 @@ double direct_cost(const Problem& problem) {
 }
 
 void scatter_directly(const Problem& problem) {
-  const int64_t blocks = divide_up(problem.positions(), kDirectThreads * kDirectItems);
+  const int64_t blocks = ceil_div(problem.positions(), kDirectThreads * kDirectItems);
   problem.launch({"direct", "direct", blocks, kDirectThreads}, NoArguments());
 }
 
